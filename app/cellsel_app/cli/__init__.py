@@ -1,0 +1,1 @@
+"""The command line: a file for each command. Heavy imports go inside the commands, to keep `--help` quick."""

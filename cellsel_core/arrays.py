@@ -1,0 +1,12 @@
+"""Array types. Positions are (row, column) from 0 everywhere in the core; x and y exist only in files."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+BoolArray = NDArray[np.bool_]
+IntArray = NDArray[np.integer[Any]]
+FloatArray = NDArray[np.floating[Any]]
+Shape = tuple[int, int]

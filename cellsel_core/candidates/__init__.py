@@ -1,0 +1,1 @@
+"""Forests of nested candidate regions, and their features."""

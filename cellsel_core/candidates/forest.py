@@ -1,0 +1,159 @@
+"""Nested candidate regions, as plain arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cellsel_core.arrays import Array, BoolArray, FloatArray, IntArray
+from cellsel_core.geometry import Box, Region
+
+NONE = -1
+"""The parent of a root, and the node of a pixel that no candidate covers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Candidates, numbered so that children come before their parent.
+
+    `node_of_pixel` maps each pixel to its smallest node; inner nodes may own pixels too. A node exists from
+    the level `birth` to the level `death`, in whatever the tree was built on.
+    """
+
+    parents: IntArray
+    node_of_pixel: IntArray
+    birth: FloatArray
+    death: FloatArray
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    @cached_property
+    def generations(self) -> list[IntArray]:
+        """The nodes by depth, roots first. Passes over the forest take one array step for each."""
+        depth = (self.parents != NONE).astype(np.intp)
+        ancestor = self.parents.copy()
+        while len(below := np.flatnonzero(ancestor != NONE)):
+            depth[below] += depth[ancestor[below]]
+            ancestor[below] = ancestor[ancestor[below]]
+        return np.split(np.argsort(depth, kind="stable"), np.cumsum(np.bincount(depth))[:-1])
+
+    @cached_property
+    def child_counts(self) -> IntArray:
+        return np.bincount(self.parents[self.parents != NONE], minlength=len(self))
+
+    def upwards(self, values: Array, combine: np.ufunc = np.add) -> Array:
+        """Combine each node's value, or row of values, with those of all its descendants."""
+        totals = values.copy()
+        for nodes in reversed(self.generations[1:]):
+            combine.at(totals, self.parents[nodes], totals[nodes])
+        return totals
+
+    def downwards(self, values: Array, combine: np.ufunc = np.add) -> Array:
+        """Combine each node's value, or row of values, with those of all its ancestors."""
+        totals = values.copy()
+        for nodes in self.generations[1:]:
+            totals[nodes] = combine(totals[nodes], totals[self.parents[nodes]])
+        return totals
+
+    @cached_property
+    def covered(self) -> IntArray:
+        """The flat indices of the pixels that lie in a candidate."""
+        return np.flatnonzero(self.node_of_pixel != NONE)
+
+    @cached_property
+    def owners(self) -> IntArray:
+        """The smallest node of each `covered` pixel."""
+        return self.node_of_pixel.ravel()[self.covered].astype(np.intp)
+
+    @cached_property
+    def coordinates(self) -> tuple[IntArray, IntArray]:
+        """The row and column of each `covered` pixel."""
+        return np.divmod(self.covered, self.node_of_pixel.shape[1])
+
+    def sums(self, values: Array) -> FloatArray:
+        """Each node's sum over its pixels, of an image or of one value for each `covered` pixel."""
+        weights = values.ravel()[self.covered] if values.ndim == 2 else values
+        return self.upwards(np.bincount(self.owners, weights, minlength=len(self)).astype(float))
+
+    def maxima(self, values: Array) -> FloatArray:
+        """As `sums`, for the largest value."""
+        weights = values.ravel()[self.covered] if values.ndim == 2 else values
+        own = np.full(len(self), -np.inf)
+        np.maximum.at(own, self.owners, weights.astype(float))
+        return self.upwards(own, np.maximum)
+
+    @cached_property
+    def areas(self) -> IntArray:
+        return self.upwards(np.bincount(self.owners, minlength=len(self)))
+
+    @cached_property
+    def centres(self) -> FloatArray:
+        """(node, 2): the mean row and column."""
+        return np.stack([self.sums(axis) / self.areas for axis in self.coordinates], axis=1)
+
+    @cached_property
+    def boxes(self) -> IntArray:
+        """(node, 4): top, left, bottom and right, as in `Box`."""
+        rows, columns = self.coordinates
+        sides = -self.maxima(-rows), -self.maxima(-columns), self.maxima(rows) + 1, self.maxima(columns) + 1
+        return np.stack(sides, axis=1).astype(np.intp)
+
+    @cached_property
+    def _spans(self) -> tuple[IntArray, IntArray]:
+        """Each node's rank in a depth-first walk, and the rank just past its last descendant."""
+        sizes = self.upwards(np.ones(len(self), np.intp))
+        by_parent = np.argsort(self.parents, kind="stable")
+        before = np.cumsum(sizes[by_parent]) - sizes[by_parent]
+        eldest = np.searchsorted(self.parents[by_parent], self.parents[by_parent])
+        offsets = np.empty(len(self), np.intp)
+        offsets[by_parent] = before - before[eldest]
+        ranks = self.downwards(offsets + (self.parents != NONE))
+        return ranks, ranks + sizes
+
+    def contains(self, node: int | IntArray, others: IntArray) -> BoolArray:
+        """Whether each of `others`, which may be `NONE`, is `node` or lies below it."""
+        ranks, ends = self._spans
+        inside: BoolArray = (others != NONE) & (ranks[others] >= ranks[node]) & (ranks[others] < ends[node])
+        return inside
+
+    def region(self, node: int) -> Region:
+        box = Box(*self.boxes[node].tolist())
+        return Region(box.top, box.left, self.contains(node, self.node_of_pixel[box.slices]))
+
+    def path(self, node: int) -> list[int]:
+        """`node` and its ancestors, up to the root; empty for `NONE`."""
+        nodes = []
+        while node != NONE:
+            nodes.append(node)
+            node = int(self.parents[node])
+        return nodes
+
+    def nearest_marked(self, marked: BoolArray) -> IntArray:
+        """For each node, the lowest marked node among itself and its ancestors, or `NONE`."""
+        lowest = self.downwards(np.where(marked, np.arange(len(self)), len(self)), np.minimum)
+        return np.where(lowest == len(self), NONE, lowest)
+
+    def keeping(self, kept: BoolArray) -> Forest:
+        """The forest of the kept nodes. A dropped node's pixels and children pass to its kept ancestor."""
+        numbers = np.append(np.cumsum(kept) - 1, NONE)
+        heirs = np.append(numbers[self.nearest_marked(kept)], NONE).astype(np.int32)
+        return Forest(
+            heirs[self.parents[kept]], heirs[self.node_of_pixel], self.birth[kept], self.death[kept]
+        )
+
+    def overlaps(self, labels: IntArray) -> tuple[IntArray, IntArray, IntArray]:
+        """Every node and label above 0 that share pixels: the nodes, the labels and the pixel counts."""
+        under = labels.ravel()[self.covered].astype(np.int64)
+        stride = int(under.max(initial=0)) + 1
+        pairs, counts = np.unique((self.owners * stride + under)[under > 0], return_counts=True)
+        all_pairs, all_counts = [pairs], [counts]
+        while len(pairs):
+            parents = self.parents[pairs // stride].astype(np.int64)
+            pairs, counts = (parents * stride + pairs % stride)[parents != NONE], counts[parents != NONE]
+            all_pairs.append(pairs)
+            all_counts.append(counts)
+        pairs, which = np.unique(np.concatenate(all_pairs), return_inverse=True)
+        return pairs // stride, pairs % stride, np.bincount(which, np.concatenate(all_counts)).astype(np.intp)

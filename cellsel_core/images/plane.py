@@ -1,0 +1,107 @@
+"""One 2-D picture with its channels and calibration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cellsel_core.arrays import Array, Shape
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Box
+
+RGB_NAMES = ("red", "green", "blue")
+
+
+class PixelSize(NamedTuple):
+    height_um: float
+    width_um: float
+
+
+class Position(NamedTuple):
+    """Where a plane lies in its file, counted from 0. `z` is None for a projection."""
+
+    series: int = 0
+    z: int | None = 0
+    t: int = 0
+
+
+def numbered_channels(count: int) -> tuple[str, ...]:
+    """The names of channels that their file does not name."""
+    return tuple(str(number) for number in range(1, count + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """Raw values, read on demand, so that a plane may be larger than memory.
+
+    `read` returns (channel, row, column) for a box inside the plane. `name` is for messages.
+    `imported_map` is a one-channel probability map of the same shape, made by another program.
+    """
+
+    name: str
+    shape: Shape
+    channel_names: tuple[str, ...]
+    read: Callable[[Box], Array]
+    is_rgb: bool = False
+    pixel_size: PixelSize | None = None
+    position: Position = Position()  # noqa: RUF009 (immutable)
+    imported_map: Plane | None = None
+
+    @classmethod
+    def from_array(
+        cls,
+        pixels: Array,
+        *,
+        axes: str = "YX",
+        name: str = "The image",
+        channel_names: Sequence[str] | None = None,
+        pixel_size: PixelSize | None = None,
+    ) -> Plane:
+        """`axes` is YX, CYX or YXC, or YXS for an RGB picture. It is never guessed from the shape."""
+        pixels = np.asarray(pixels)
+        if axes not in ("YX", "CYX", "YXC", "YXS") or pixels.ndim != len(axes):
+            raise CellSelError(
+                f"{name} has the shape {pixels.shape}, which does not fit the axes {axes}: "
+                "give Plane.from_array the axes YX, CYX, YXC, or YXS for RGB."
+            )
+        if pixels.dtype.kind not in "buif" or not pixels.size:
+            raise CellSelError(f"{name} holds no real numbers (shape {pixels.shape}, type {pixels.dtype}).")
+        stack = pixels[None] if axes == "YX" else pixels if axes == "CYX" else np.moveaxis(pixels, -1, 0)
+        is_rgb = axes == "YXS"
+        names = tuple(channel_names or (RGB_NAMES if is_rgb else numbered_channels(len(stack))))
+        if len(names) != len(stack):
+            raise CellSelError(
+                f"{name} has {len(stack)} channels, not the {len(names)} of {', '.join(names)}."
+            )
+        return cls(name, stack.shape[1:], names, lambda box: stack[:, *box.slices], is_rgb, pixel_size)
+
+    @property
+    def box(self) -> Box:
+        return Box.of(self.shape)
+
+    def pixels(self) -> Array:
+        """The whole plane, as (channel, row, column)."""
+        return self.read(self.box)
+
+    def channel_index(self, channel: str | int) -> int:
+        """Find a channel by its name, in any letter case, or by its number from 1."""
+        wanted = str(channel).strip().casefold()
+        named = [index for index, name in enumerate(self.channel_names) if name.casefold() == wanted]
+        if len(named) == 1:
+            return named[0]
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(self.channel_names):
+            return int(wanted) - 1
+        problem = "several channels named" if named else "no channel"
+        raise CellSelError(
+            f"{self.name} has {problem} '{channel}'; its channels are {', '.join(self.channel_names)}."
+        )
+
+    def with_channels(self, indices: Sequence[int]) -> Plane:
+        chosen = list(indices)
+        if chosen == list(range(len(self.channel_names))):
+            return self
+        names = tuple(self.channel_names[index] for index in chosen)
+        return replace(self, channel_names=names, read=lambda box: self.read(box)[chosen], is_rgb=False)

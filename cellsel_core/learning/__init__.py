@@ -1,0 +1,1 @@
+"""Learners that turn candidates' features into gains."""

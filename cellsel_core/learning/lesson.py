@@ -1,0 +1,47 @@
+"""What every learner learns from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cellsel_core.arrays import Array, BoolArray, FloatArray, IntArray
+from cellsel_core.candidates.forest import Forest
+from cellsel_core.maps.truth import Truth
+
+Weights = dict[str, Array]
+"""All that a learner has learned, as the plain arrays that go into a model file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The candidates of one window, their (node, feature) array, and what is known there.
+
+    Lessons with the same `group` are perturbed copies of one window: keep them together when holding out.
+    """
+
+    forest: Forest
+    features: FloatArray
+    truth: Truth
+    group: int = 0
+
+    @cached_property
+    def matches(self) -> tuple[IntArray, IntArray, FloatArray]:
+        """Every node and marked cell that overlap: the nodes, the cells' labels and their IoU."""
+        nodes, cells, shared = self.forest.overlaps(self.truth.labels)
+        cell_areas = np.bincount(self.truth.labels.ravel())
+        return nodes, cells, shared / (self.forest.areas[nodes] + cell_areas[cells] - shared)
+
+    @cached_property
+    def best_iou(self) -> FloatArray:
+        """Each node's IoU with the marked cell that it matches best."""
+        nodes, _, iou = self.matches
+        best = np.zeros(len(self.forest))
+        np.maximum.at(best, nodes, iou)
+        return best
+
+    @cached_property
+    def known(self) -> BoolArray:
+        """The nodes that the marks can judge. The others must stay out of a supervised loss."""
+        judged: BoolArray = self.forest.sums(self.truth.known) > 0.7 * self.forest.areas
+        return judged

@@ -1,0 +1,1 @@
+"""From an image to per-pixel evidence: the networks, their training and the simulator."""

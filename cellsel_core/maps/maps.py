@@ -1,0 +1,24 @@
+"""What candidates are cut from."""
+
+from dataclasses import dataclass
+
+from cellsel_core.arrays import FloatArray
+
+WORKING_DIAMETER = 20.0
+"""Images are resized so that the typical cell is this many pixels across."""
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """One window of a plane at the working scale.
+
+    `image` is (channel, row, column), normalised: 0 is the plane's median, and cells reach about 1 or -1.
+    The maps lie in [0, 1]: `inside` a cell, on a cell's `border`, and `centre`, the distance from the border
+    scaled to 1 in each cell. Where raw intensity or an imported map stands in for the network, all three
+    are that one map.
+    """
+
+    image: FloatArray
+    inside: FloatArray
+    border: FloatArray
+    centre: FloatArray

@@ -1,0 +1,1 @@
+"""The methods: each is a choice of parts for the one pipeline."""

@@ -1,0 +1,42 @@
+"""The parts that a method chooses."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from cellsel_core.arrays import BoolArray, FloatArray
+from cellsel_core.candidates.forest import Forest
+from cellsel_core.learning.lesson import Lesson, Weights
+from cellsel_core.maps.maps import Maps
+from cellsel_core.progress import Reporter
+
+MapSource = Literal["network", "intensity", "imported"]
+
+
+class Method(Protocol):
+    """A frozen dataclass whose fields, each a str, float, int or bool with a default, are its options."""
+
+    @property
+    def maps(self) -> MapSource: ...
+
+    @property
+    def copies(self) -> int:
+        """How many copies of each marked window to learn from: itself, then perturbed ones."""
+
+    @property
+    def uses_unlabelled(self) -> bool: ...
+
+    def candidates(self, maps: Maps) -> Forest: ...
+
+    def features(self, forest: Forest, maps: Maps) -> FloatArray:
+        """(node, feature). They must not depend on the window's size or place, or tiles would show."""
+
+    def fit(
+        self, lessons: Sequence[Lesson], unlabelled: Sequence[Lesson], seed: int, report: Reporter
+    ) -> Weights:
+        """Learn the gains. Nothing is known in the `unlabelled` lessons."""
+
+    def gains(self, weights: Weights, features: FloatArray) -> FloatArray:
+        """What picking each node is worth. Above 0 it is better than nothing."""
+
+    def select(self, forest: Forest, gains: FloatArray) -> BoolArray:
+        """Non-overlapping nodes. Gains may be minus infinity."""

@@ -1,0 +1,26 @@
+"""How long jobs tell a front end where they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`fraction` is of the whole job, from 0 to 1; `stage` is in words for users."""
+
+    stage: str
+    fraction: float
+    loss: float | None = None
+
+
+Reporter = Callable[[Progress], None]
+"""Called often. It cancels the job by raising."""
+
+
+def silent(progress: Progress) -> None:
+    """The reporter for callers that do not watch."""
+
+
+def part_of(report: Reporter, start: float, end: float) -> Reporter:
+    """A reporter for a step that fills the span from `start` to `end` of the job."""
+    return lambda step: report(Progress(step.stage, start + (end - start) * step.fraction, step.loss))

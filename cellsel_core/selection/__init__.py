@@ -1,0 +1,1 @@
+"""Picking the best set of candidates that do not overlap."""
