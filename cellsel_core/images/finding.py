@@ -1,0 +1,45 @@
+"""The image files among the paths that a user gave."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.images.formats.choice import FORMATS, plain_errors
+
+IMAGE_ENDINGS = frozenset(ending for each in FORMATS for ending in each.endings)
+
+
+def find_images(paths: Iterable[Path]) -> list[Path]:
+    """The files as given, and the images in the folders at any depth, each once; a2 comes before a10.
+
+    In folders, hidden files and maps of complete areas (`a.complete.png`) are passed over.
+    """
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise CellSelError(f"{path} does not exist.")
+        images = list(_images_under(path, set())) if path.is_dir() else [path]
+        if not images:
+            raise CellSelError(f"{path} holds no images ({', '.join(each.name for each in FORMATS)}).")
+        for image in images:
+            found.setdefault(image.resolve(), image)
+    return list(found.values())
+
+
+def _images_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    # Links are followed, and may lead in a circle.
+    seen.add(folder.resolve())
+    with plain_errors(folder):
+        entries = sorted((e for e in folder.iterdir() if not e.name.startswith(".")), key=_natural_order)
+    for entry in entries:
+        if entry.is_dir():
+            if entry.resolve() not in seen:
+                yield from _images_under(entry, seen)
+        elif entry.suffix.lower() in IMAGE_ENDINGS and not entry.stem.lower().endswith(".complete"):
+            yield entry
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    parts = re.split(r"(\d+)", path.name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name

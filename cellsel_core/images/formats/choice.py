@@ -1,0 +1,68 @@
+"""Which reader opens a file, and plain words for a reader's failures."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.images.formats import czi, lif, nikon, pictures, tiff
+from cellsel_core.images.formats.series import Series, Source
+
+
+class Format(NamedTuple):
+    name: str
+    endings: tuple[str, ...]
+    signatures: tuple[bytes, ...]
+    open: Callable[[Source], list[Series]]
+
+
+FORMATS = (
+    Format("TIFF", (".tif", ".tiff", ".btf"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), tiff.open_tiff),
+    Format("PNG", (".png",), (b"\x89PNG",), pictures.open_png),
+    Format("JPEG", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), pictures.open_jpeg),
+    Format("BMP", (".bmp",), (b"BM",), pictures.open_bmp),
+    Format("ND2", (".nd2",), (b"\xda\xce\xbe\x0a", b"\0\0\0\x0cjP"), nikon.open_nd2),
+    Format("CZI", (".czi",), (b"ZISRAWFILE",), czi.open_czi),
+    Format("LIF", (".lif",), (b"\x70\0\0\0",), lif.open_lif),
+)
+
+
+def format_of(path: Path) -> Format:
+    """The format that the file's ending names, if its first bytes agree."""
+    with plain_errors(path), path.open("rb") as file:
+        start = file.read(16)
+    named = next((each for each in FORMATS if path.suffix.lower() in each.endings), None)
+    found = next((each for each in FORMATS if start.startswith(each.signatures)), None)
+    if not start:
+        raise CellSelError(f"{path} is an empty file.")
+    if found and found is named:
+        return found
+    if found:
+        raise CellSelError(
+            f"{path} is mislabelled: it holds a {found.name} image, so its name should end in "
+            f"{found.endings[0]}."
+        )
+    if named:
+        raise CellSelError(f"{path} is not a {named.name} image, whatever its name says.")
+    raise CellSelError(
+        f"{path} is not an image of a kind that CellSel reads ({', '.join(each.name for each in FORMATS)})."
+    )
+
+
+@contextmanager
+def plain_errors(path: Path) -> Iterator[None]:
+    """The libraries meet damage with errors of any type, from `struct.error` to `KeyError`."""
+    try:
+        yield
+    except CellSelError:
+        raise
+    except FileNotFoundError as error:
+        raise CellSelError(f"{path} does not exist.") from error
+    except MemoryError as error:
+        raise CellSelError(f"{path} does not fit in this computer's free memory.") from error
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise CellSelError(f"{path} could not be read: {error.strerror}.") from error
+        detail = " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
+        raise CellSelError(f"{path} is cut off or damaged ({detail}).") from error

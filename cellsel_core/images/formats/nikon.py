@@ -1,0 +1,6 @@
+from cellsel_core.errors import CellSelError
+from cellsel_core.images.formats.series import Series, Source
+
+
+def open_nd2(source: Source) -> list[Series]:
+    raise CellSelError(f"{source.path} is in a format that is not read yet.")

@@ -1,0 +1,94 @@
+"""What every reader makes of a file: arrays with named axes, read a frame at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from cellsel_core.arrays import Array
+from cellsel_core.errors import CellSelError
+from cellsel_core.images.formats.cache import PixelCache
+from cellsel_core.images.formats.limits import check_piece
+
+Key = tuple[slice, ...]
+"""A block of an array: for each axis, a slice with a start and a stop inside it."""
+
+FrameReader = Callable[[int, Key], Array]
+"""Reads a block of the frame with a given number."""
+
+UNNAMED = "?"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file being read. Readers put what must be closed with it on `resources`."""
+
+    path: Path
+    resources: ExitStack = field(default_factory=ExitStack)
+    cache: PixelCache = field(default_factory=PixelCache)
+
+    def cut_off(self) -> CellSelError:
+        return CellSelError(f"{self.path} is cut off or damaged: part of its picture is missing.")
+
+    def whole_frames(
+        self, frame_shape: tuple[int, ...], dtype: np.dtype, decode: Callable[[int], Array]
+    ) -> FrameReader:
+        """A frame reader for a library that can decode only whole frames."""
+        check_piece(str(self.path), math.prod(frame_shape) * dtype.itemsize)
+
+        def read_frame(number: int, key: Key) -> Array:
+            is_part = block_shape(key) != frame_shape
+            return self.cache.get((decode, number), lambda: decode(number), keep=is_part).reshape(
+                frame_shape
+            )[key]
+
+        return read_frame
+
+
+@dataclass(frozen=True)
+class Series:
+    """One array of a file: frames of `frame_shape` in row-major order, reshaped to `shape`.
+
+    `axes` has a letter for each axis: Y and X, Z, T, C (channels), W (wavelengths), S (red, green, blue, and
+    perhaps alpha), P (stage positions), or `UNNAMED`. Axes of length 1 are left out, save Y and X.
+    `steps_um` holds the spacing along those of X, Y and Z that are calibrated, and `labels` names the places
+    along C, W and P where the file does.
+    """
+
+    axes: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    frame_shape: tuple[int, ...]
+    read_frame: FrameReader
+    name: str = ""
+    steps_um: Mapping[str, float | None] = field(default_factory=dict)
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        kept = [(a, size) for a, size in zip(self.axes, self.shape, strict=True) if size != 1 or a in "YX"]
+        object.__setattr__(self, "axes", "".join(axis for axis, _ in kept))
+        object.__setattr__(self, "shape", tuple(int(size) for _, size in kept))
+
+    def read(self, key: Key) -> Array:
+        """A new array holding one block, in the machine's byte order."""
+        block = np.empty(block_shape(key), self.dtype)
+        long_axes = [(part, size) for part, size in zip(key, self.shape, strict=True) if size > 1]
+        leading = len(long_axes) - sum(size > 1 for size in self.frame_shape)
+        inner = iter(long_axes[leading:])
+        frame_key = tuple(next(inner)[0] if size > 1 else slice(0, 1) for size in self.frame_shape)
+        frames = block.reshape(-1, *block_shape(frame_key))
+        sizes = [size for _, size in long_axes[:leading]]
+        places = product(*(range(part.start, part.stop) for part, _ in long_axes[:leading]))
+        for frame, place in zip(frames, places, strict=True):
+            frame[...] = self.read_frame(int(np.ravel_multi_index(place, sizes)) if sizes else 0, frame_key)
+        return block
+
+
+def block_shape(key: Key) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in key)

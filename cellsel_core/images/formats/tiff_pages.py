@@ -1,0 +1,107 @@
+"""Reading a window of a TIFF page without the rest of it.
+
+Nothing is mapped into memory: mapped pages count as resident, and crash the process if a share drops out.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cellsel_core.arrays import Array
+from cellsel_core.errors import CellSelError
+from cellsel_core.images.formats.limits import check_piece
+from cellsel_core.images.formats.series import Key, Source, block_shape
+
+if TYPE_CHECKING:
+    from tifffile import TiffFrame, TiffPage
+
+
+def read_plain(source: Source, layout: TiffPage, offset: int, key: Key) -> Array:
+    """A block of a page that lies uncompressed at `offset`. `key` follows `TiffPage.shaped`."""
+    assert layout.dtype is not None
+    _, depth, height, width, samples = layout.shaped
+    planes, layers, rows, columns, wanted_samples = key
+    block = np.empty((*block_shape(key)[:4], samples), layout.dtype.newbyteorder(layout.parent.byteorder))
+    pixel_bytes = samples * block.itemsize
+    file = layout.parent.filehandle
+    for plane, layer in np.ndindex(block.shape[:2]):
+        first_row = ((planes.start + plane) * depth + layers.start + layer) * height + rows.start
+        start = offset + (first_row * width + columns.start) * pixel_bytes
+        picture = block[plane, layer]
+        for row, run in enumerate([picture] if block.shape[3] == width else picture):
+            file.seek(start + row * width * pixel_bytes)
+            if file.readinto(run) != run.nbytes:
+                raise source.cut_off()
+    return block[..., wanted_samples]
+
+
+def read_segments(source: Source, page: TiffPage | TiffFrame, key: Key) -> Array:
+    """A block of a page of strips or tiles, decoding only those that it touches."""
+    layout = page.keyframe
+    assert layout is not None
+    segment_shape = _segment_shape(layout)
+    counts = [math.ceil(size / side) for size, side in zip(layout.shaped, segment_shape, strict=True)]
+    is_part = block_shape(key) != layout.shaped
+    block = np.empty(block_shape(key), layout.dtype)
+    spans = [_spans(part, side) for part, side in zip(key, segment_shape, strict=True)]
+    for spans_of_segment in product(*spans):
+        place, in_segment, in_block = zip(*spans_of_segment, strict=True)
+        index = int(np.ravel_multi_index(place, counts))
+        decode = partial(_decode, source, page, index)
+        block[in_block] = source.cache.get((page.offset, index), decode, keep=is_part)[in_segment]
+    return block
+
+
+def check_decodable(source: Source, layout: TiffPage) -> None:
+    from tifffile import TIFF
+
+    if layout.dtype is None or layout.dtype.kind not in "buif":
+        raise CellSelError(f"{source.path} holds complex numbers, or another kind of pixel that is not read.")
+    if layout.compression not in TIFF.DECOMPRESSORS:
+        raise CellSelError(
+            f"{source.path} uses TIFF compression {int(layout.compression)}, which CellSel cannot unpack: "
+            "save it again from Fiji."
+        )
+    if not layout.is_final:
+        check_piece(str(source.path), math.prod(_segment_shape(layout)) * layout.dtype.itemsize)
+
+
+def _segment_shape(layout: TiffPage) -> tuple[int, ...]:
+    _, _, height, width, samples = layout.shaped
+    if layout.is_tiled:
+        return 1, layout.tiledepth, layout.tilelength, layout.tilewidth, samples
+    return 1, 1, min(layout.rowsperstrip, height), width, samples
+
+
+def _spans(part: slice, side: int) -> list[tuple[int, slice, slice]]:
+    """Along one axis, each segment that `part` meets: its place, and the common span in it and in `part`."""
+    spans = []
+    for place in range(part.start // side, (part.stop - 1) // side + 1):
+        origin = place * side
+        start, stop = max(part.start, origin), min(part.stop, origin + side)
+        spans.append(
+            (place, slice(start - origin, stop - origin), slice(start - part.start, stop - part.start))
+        )
+    return spans
+
+
+def _decode(source: Source, page: TiffPage | TiffFrame, index: int) -> Array:
+    layout = page.keyframe
+    assert layout is not None
+    offset, length = page.dataoffsets[index], page.databytecounts[index]
+    if not (offset and length):
+        # Slide scanners leave out the tiles that they did not scan.
+        return np.broadcast_to(np.zeros((), layout.dtype), _segment_shape(layout))
+    file = page.parent.filehandle
+    file.seek(offset)
+    packed = file.read(length)
+    if len(packed) != length:
+        raise source.cut_off()
+    segment = layout.decode(packed, index, jpegtables=page.jpegtables, jpegheader=layout.jpegheader)[0]
+    assert segment is not None
+    return segment[None]

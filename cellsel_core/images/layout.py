@@ -1,0 +1,116 @@
+"""What the axes of a series mean, once the user has had their say."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from cellsel_core.arrays import Array, Shape
+from cellsel_core.geometry import Box
+from cellsel_core.images.formats.series import UNNAMED, Series
+from cellsel_core.images.plane import RGB_NAMES, PixelSize, numbered_channels
+
+CHANNEL_AXES = "CWS"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A series at one stage position, with `axes` in place of its own."""
+
+    series: Series
+    axes: str
+    stage_position: int = 0
+    pixel_size_um: float | None = None
+
+    @property
+    def name(self) -> str:
+        """The file's name for the series or position, which may be empty."""
+        if self.size("P") == 1:
+            return self.series.name
+        names = self._labels("P")
+        return f"{self.series.name} {names[self.stage_position]}".strip()
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return UNNAMED in self.axes
+
+    @property
+    def shape(self) -> Shape:
+        return self.size("Y"), self.size("X")
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"C": len(self.channel_names), **{axis: self.size(axis) for axis in "ZTYX"}}
+
+    @property
+    def is_rgb(self) -> bool:
+        return self._channel_axes == ["S"]
+
+    @cached_property
+    def channel_names(self) -> tuple[str, ...]:
+        """Where several axes hold channels, every combination is a channel."""
+        axes = self._channel_axes or ["C"]
+        return tuple(" ".join(parts) for parts in product(*(self._labels(axis) for axis in axes)))
+
+    @property
+    def pixel_size(self) -> PixelSize | None:
+        if self.pixel_size_um is not None:
+            return PixelSize(self.pixel_size_um, self.pixel_size_um)
+        height, width = self.step_um("Y"), self.step_um("X")
+        return PixelSize(height or width, width) if width else None
+
+    @property
+    def plane_bytes(self) -> int:
+        return math.prod(self.shape) * len(self.channel_names) * self.series.dtype.itemsize
+
+    def size(self, axis: str) -> int:
+        """Of the colour axis, alpha is not counted."""
+        size = self.series.shape[self.axes.index(axis)] if axis in self.axes else 1
+        return min(size, len(RGB_NAMES)) if axis == "S" else size
+
+    def step_um(self, axis: str) -> float | None:
+        """A spacing stays with its axis when the user renames that."""
+        step = (
+            self.series.steps_um.get(self.series.axes[self.axes.index(axis)]) if axis in self.axes else None
+        )
+        return step if step and 0 < step < math.inf else None
+
+    def read(self, z: int | None, t: int, box: Box) -> Array:
+        """A new (channel, row, column) array. With no `z`, the maximum over the slices, one at a time."""
+        if z is None:
+            brightest = self.read(0, t, box)
+            for later in range(1, self.size("Z")):
+                np.fmax(brightest, self.read(later, t, box), out=brightest)
+            return brightest
+        if box.is_empty:
+            return np.empty((len(self.channel_names), *box.shape), self.series.dtype)
+        places = {"Z": z, "T": t, "P": self.stage_position}
+        parts = {axis: slice(place, place + 1) for axis, place in places.items()}
+        parts["Y"], parts["X"] = box.slices
+        block = self.series.read(tuple(parts.get(axis, slice(0, self.size(axis))) for axis in self.axes))
+        order = [self.axes.index(axis) for axis in "PTZ" + CHANNEL_AXES + "YX" if axis in self.axes]
+        return np.ascontiguousarray(block.transpose(order)).reshape(-1, *box.shape)
+
+    @property
+    def _channel_axes(self) -> list[str]:
+        return [axis for axis in CHANNEL_AXES if self.size(axis) > 1]
+
+    def _labels(self, axis: str) -> tuple[str, ...]:
+        if axis == "S":
+            return RGB_NAMES
+        numbers = numbered_channels(self.size(axis))
+        # The file's names are for its own axis of that letter, and not for another that the user renamed.
+        is_the_same = self.axes.find(axis) == self.series.axes.find(axis)
+        given = self.series.labels.get(axis, ()) if is_the_same else ()
+        if len(given) != len(numbers):
+            return numbers
+        names = [" ".join(name.split()) or number for name, number in zip(given, numbers, strict=True)]
+        folded = [name.casefold() for name in names]
+        return tuple(
+            name if folded.count(name.casefold()) == 1 else f"{name} ({number})"
+            for name, number in zip(names, numbers, strict=True)
+        )

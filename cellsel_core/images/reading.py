@@ -1,0 +1,285 @@
+"""Opening image files of any format as planes that are read on demand."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from cellsel_core.arrays import Array
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Box
+from cellsel_core.images.finding import IMAGE_ENDINGS, find_images
+from cellsel_core.images.formats import limits
+from cellsel_core.images.formats.choice import format_of, plain_errors
+from cellsel_core.images.formats.series import UNNAMED, Series, Source
+from cellsel_core.images.layout import Layout
+from cellsel_core.images.plane import Plane, Position
+
+__all__ = [
+    "IMAGE_ENDINGS",
+    "AxesNeeded",
+    "ImageFile",
+    "Reading",
+    "SliceNeeded",
+    "find_images",
+    "open_image",
+    "read_plane",
+]
+
+AXIS_LETTERS = "YXCZTSPW"
+SMALL_PLANE_BYTES = 64 * 2**20
+"""A plane up to this size is decoded whole, once, however many windows are read."""
+
+
+class AxesNeeded(CellSelError):
+    """The file does not say what its axes are. `choices` are the likely values for `Reading.axes`."""
+
+    def __init__(self, message: str, choices: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
+class SliceNeeded(CellSelError):
+    """The file is a z-stack of `slices`, and `Reading.z` is not set."""
+
+    def __init__(self, message: str, slices: int = 0) -> None:
+        super().__init__(message)
+        self.slices = slices
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's overrides and choices. `z` is "max", "each", or a slice's number from 1.
+
+    `axes` has a letter for each axis that `cellsel info` shows. A `series` or `t`, from 1, picks that alone.
+    """
+
+    axes: str | None = None
+    z: str | None = None
+    pixel_size_um: float | None = None
+    series: int | None = None
+    t: int | None = None
+    channel_names: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.axes is not None:
+            axes = self.axes.strip().upper()
+            if not set("YX") <= set(axes) <= set(AXIS_LETTERS) or len(set(axes)) < len(axes):
+                raise CellSelError(
+                    f"'{self.axes}' does not name axes: use Y and X, and any of C (channel), Z, T (time), "
+                    "S (red, green, blue) and P (position), once each."
+                )
+            object.__setattr__(self, "axes", axes)
+        if self.z is not None:
+            z = str(self.z).strip().lower()
+            if z not in ("max", "each") and not (z.isdecimal() and int(z) > 0):
+                raise CellSelError(f"'{self.z}' is no choice of slice: use max, each, or a number from 1.")
+            object.__setattr__(self, "z", z)
+        if self.pixel_size_um is not None and not 0 < self.pixel_size_um < math.inf:
+            raise CellSelError(f"A pixel's size must be above 0 µm, not {self.pixel_size_um:g}.")
+        if self.channel_names is not None:
+            names = tuple(name.strip() for name in self.channel_names)
+            if not all(names) or len({name.casefold() for name in names}) < len(names):
+                raise CellSelError(f"Each channel needs a name of its own, unlike '{','.join(names)}'.")
+            object.__setattr__(self, "channel_names", names)
+
+
+AS_SAVED = Reading()
+
+
+class ImageFile:
+    """An open file. Its planes can be read, from any number of threads, until it is closed."""
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path = path
+        self.reading = reading
+        self._source = Source(path)
+        self._lock = threading.Lock()
+        self._is_open = True
+        file_format = format_of(path)
+        self.format = file_format.name
+        try:
+            with plain_errors(path):
+                self.layouts = self._lay_out(file_format.open(self._source))
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_open = False
+            self._source.cache.clear()
+            self._source.resources.close()
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The lengths of C, Z, T, Y and X in the first series."""
+        return self.layout(0).sizes
+
+    def layout(self, series: int) -> Layout:
+        """The meaning of a series' axes. Raises `AxesNeeded` unless the file or the user has given it."""
+        self._check_place("series", series, len(self.layouts))
+        layout = self.layouts[series]
+        if layout.is_ambiguous:
+            choices = _likely_axes(layout)
+            raise AxesNeeded(
+                f"{self.path} is {_dimensions(layout.series)} but does not say which of these are channels "
+                f"(C), slices (Z) or time points (T): give its axes, such as --axes {' or '.join(choices)}.",
+                choices,
+            )
+        return layout
+
+    def positions(self) -> list[Position]:
+        """Each series, time point and chosen slice. Raises `SliceNeeded` for a z-stack with no choice."""
+        positions: list[Position] = []
+        for series in self._chosen("series", self.reading.series, len(self.layouts)):
+            layout = self.layout(series)
+            times = self._chosen("time point", self.reading.t, layout.size("T"))
+            positions += (Position(series, z, t) for t in times for z in self._slices(layout))
+        return positions
+
+    def planes(self) -> list[Plane]:
+        return [self.plane(position) for position in self.positions()]
+
+    def plane(self, position: Position) -> Plane:
+        """Any plane, whatever was chosen. Every `read` gives a new array, of the file's own type."""
+        layout = self.layout(position.series)
+        self._check_place("slice", position.z or 0, layout.size("Z"))
+        self._check_place("time point", position.t, layout.size("T"))
+        names = self.reading.channel_names or layout.channel_names
+        if len(names) != len(layout.channel_names):
+            raise CellSelError(
+                f"{self.path} has {len(layout.channel_names)} channels, not the {len(names)} of "
+                f"{', '.join(names)}."
+            )
+        return Plane(
+            self._plane_name(layout, position),
+            layout.shape,
+            names,
+            lambda box: self._read(layout, position, box),
+            layout.is_rgb and names == layout.channel_names,
+            layout.pixel_size,
+            position,
+        )
+
+    def only_plane(self) -> Plane:
+        first, *others = self.positions()
+        if others:
+            raise CellSelError(
+                f"{self.path} holds {len(others) + 1} planes where one is needed: "
+                "choose one with --series, --t or --z."
+            )
+        return self.plane(first)
+
+    def _read(self, layout: Layout, position: Position, box: Box) -> Array:
+        whole = Box.of(layout.shape)
+        if not box.is_empty and box.clipped(whole) != box:
+            raise ValueError(f"{box} is not inside {whole}")
+        limits.check_piece(
+            str(self.path), layout.plane_bytes * math.prod(box.shape) // math.prod(whole.shape)
+        )
+        with self._lock:
+            if not self._is_open:
+                raise ValueError(f"{self.path} was closed before its plane was read")
+            with plain_errors(self.path):
+                if layout.plane_bytes > SMALL_PLANE_BYTES:
+                    return layout.read(position.z, position.t, box)
+                pixels = self._source.cache.get(position, lambda: layout.read(position.z, position.t, whole))
+        return pixels[:, *box.slices].copy()
+
+    def _lay_out(self, found: list[Series]) -> list[Layout]:
+        if not found or not all(math.prod(series.shape) for series in found):
+            raise CellSelError(f"{self.path} holds no picture.")
+        axes = self.reading.axes
+        if axes and all(len(series.axes) != len(axes) for series in found):
+            raise CellSelError(f"{self.path} is {_dimensions(found[0])}, which does not fit the axes {axes}.")
+        layouts: list[Layout] = []
+        for series in found:
+            meant = axes if axes and len(axes) == len(series.axes) else series.axes
+            layout = Layout(series, meant, pixel_size_um=self.reading.pixel_size_um)
+            self._check_sizes(layout)
+            layouts += (replace(layout, stage_position=place) for place in range(layout.size("P")))
+        return layouts
+
+    def _check_sizes(self, layout: Layout) -> None:
+        if "S" in layout.axes and (colours := layout.series.shape[layout.axes.index("S")]) not in (3, 4):
+            raise CellSelError(f"{self.path} has {colours} values along S, which is for red, green and blue.")
+        pixels = math.prod(layout.shape)
+        for what, count, limit in (
+            ("pixels in a plane", pixels, limits.MAX_PLANE_PIXELS),
+            ("channels", layout.size("C") * layout.size("W"), limits.MAX_CHANNELS),
+            ("frames", math.prod(layout.series.shape) // pixels, limits.MAX_FRAMES),
+        ):
+            if count > limit:
+                raise CellSelError(f"{self.path} has {count:,} {what}, past the limit of {limit:,}.")
+
+    def _slices(self, layout: Layout) -> Iterable[int | None]:
+        count, choice = layout.size("Z"), self.reading.z
+        if count == 1 or choice == "each":
+            return range(count)
+        if choice is None:
+            raise SliceNeeded(
+                f"{self.path} is a z-stack of {count} slices: choose --z max for a maximum projection, "
+                f"--z each for every slice apart, or one slice, such as --z {(count + 1) // 2}.",
+                count,
+            )
+        return [None] if choice == "max" else self._chosen("slice", int(choice), count)
+
+    def _chosen(self, what: str, number: int | None, count: int) -> range:
+        if number is None:
+            return range(count)
+        self._check_place(what, number - 1, count)
+        return range(number - 1, number)
+
+    def _check_place(self, what: str, place: int, count: int) -> None:
+        if not 0 <= place < count:
+            raise CellSelError(f"{self.path} has no {what} {place + 1}; it has {count}.")
+
+    def _plane_name(self, layout: Layout, position: Position) -> str:
+        parts = (
+            (len(self.layouts), f"series {position.series + 1}"),
+            (layout.size("T"), f"time point {position.t + 1}"),
+            (layout.size("Z"), "projection" if position.z is None else f"slice {position.z + 1}"),
+        )
+        where = ", ".join(words for count, words in parts if count > 1)
+        return f"{self.path} ({where})" if where else str(self.path)
+
+
+def open_image(path: Path, reading: Reading = AS_SAVED) -> ImageFile:
+    """Read the metadata only. Close the result, or use it in a `with` block."""
+    return ImageFile(Path(path), reading)
+
+
+def read_plane(path: Path, reading: Reading = AS_SAVED) -> Plane:
+    """The file's only plane, or the one that `reading` chooses, held in memory."""
+    with open_image(path, reading) as image:
+        plane = image.only_plane()
+        pixels = plane.pixels()
+    return replace(plane, read=lambda box: pixels[:, *box.slices])
+
+
+def _dimensions(series: Series) -> str:
+    return " x ".join(str(size) for size in series.shape)
+
+
+def _likely_axes(layout: Layout) -> tuple[str, ...]:
+    axes, shape = layout.axes, layout.series.shape
+    free = [letter for letter in "TZC" if letter not in axes]
+    if axes.count(UNNAMED) == 1:
+        choices = [axes.replace(UNNAMED, letter) for letter in reversed(free or ["P"])]
+    else:
+        letters = iter((["P", "W", *free] * 2)[-axes.count(UNNAMED) :])
+        choices = ["".join(next(letters) if axis == UNNAMED else axis for axis in axes)]
+    if axes == "?YX" and shape[2] < min(shape[:2]):
+        choices.insert(0, "YXC")
+    return tuple(choices)
