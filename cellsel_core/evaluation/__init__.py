@@ -1,0 +1,1 @@
+"""Scoring found cells against the truth."""
