@@ -1,0 +1,170 @@
+"""What every file of marks or cells is read into, and the image that it is read against."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Region
+from cellsel_core.images.plane import Plane
+from cellsel_core.marks import Dot
+
+if TYPE_CHECKING:
+    from roifile import ImagejRoi
+
+    from cellsel_core.images.reading import ImageFile
+
+NOT_A_CELL = "not a cell"
+ALL_KINDS = "all"
+_SAYS_NOT_A_CELL = re.compile(
+    r"(not?[\W_]*(a[\W_]*)?cells?|non[\W_]*cells?|background)[\W\d_]*", re.IGNORECASE
+)
+
+
+class Place(NamedTuple):
+    """Where a mark was made, counted from 1 as in Fiji; 0 where the file does not say.
+
+    `stack_index` counts through channels, then slices, then time points, so it needs the image's sizes.
+    """
+
+    series: int = 0
+    c: int = 0
+    z: int = 0
+    t: int = 0
+    stack_index: int = 0
+
+
+ANYWHERE = Place()
+
+
+class Annotation(NamedTuple):
+    """A dot or an area. `counter` is a second name for its kind, `roi` the ROI that an area was drawn as."""
+
+    shape: Dot | Region
+    place: Place = ANYWHERE
+    kind: str = ""
+    counter: str = ""
+    name: str = ""
+    id: int | None = None
+    roi: ImagejRoi | None = None
+
+
+class KindNeeded(CellSelError):
+    """The file holds several kinds of mark. `choices` are the values for `Importing.kinds`."""
+
+    def __init__(self, message: str, choices: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
+class UnitsNeeded(CellSelError):
+    """A table's units cannot be told from it and its image: set `Importing.units`."""
+
+
+def _unheard(_message: str) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Importing:
+    """The user's choices. `note` is told, in a sentence, of whatever is skipped or assumed."""
+
+    kinds: tuple[str, ...] = ()
+    units: Literal["px", "um"] | None = None
+    note: Callable[[str], None] = _unheard
+
+
+AS_WRITTEN = Importing()
+
+
+@dataclass(frozen=True)
+class Backdrop:
+    """A plane, and the file that it is one of. A count is None if only the plane is known."""
+
+    plane: Plane
+    channels: int
+    slices: int | None = None
+    frames: int | None = None
+    series: int | None = None
+    image: ImageFile | None = None
+
+    @classmethod
+    def of(cls, plane: Plane, image: ImageFile | None = None) -> Backdrop:
+        if image is None:
+            return cls(plane, 1 if plane.is_rgb else len(plane.channel_names))
+        layout = image.layout(plane.position.series)
+        # To ImageJ, an RGB picture is one image of a stack.
+        channels = layout.size("C") * layout.size("W")
+        return cls(plane, channels, layout.size("Z"), layout.size("T"), len(image.layouts), image)
+
+    @property
+    def place(self) -> Place:
+        """Where ROIs of this plane belong. On any axis of length 1, and in a projection, that is anywhere."""
+        _, z, t = self.plane.position
+        return Place(z=z + 1 if z is not None and self.slices != 1 else 0, t=t + 1 if self.frames != 1 else 0)
+
+    def resolved(self, place: Place, source: Path) -> Place:
+        """`place` as series, z and t, checked against the image."""
+        series, c, z, t, index = place
+        if index and not (z or t):
+            if self.slices == self.frames == 1:
+                index = 0
+            elif self.slices is None:
+                z = (index - 1) // self.channels + 1
+            else:
+                t, z = (value + 1 for value in divmod((index - 1) // self.channels, self.slices))
+        if self.slices == 1:
+            # ImageJ calls the time points of a plain stack slices. With no stack at all, this is a projection.
+            z, t = 0, z if self.frames != 1 and z > 1 and t <= 1 else t
+        for what, number, count in (
+            ("series", series, self.series),
+            ("slice", z, self.slices),
+            ("time point", t, self.frames),
+        ):
+            if count is not None and number > count:
+                raise CellSelError(
+                    f"{source} has a mark on {what} {number}, but {self.file_name} has only {count}."
+                )
+        return Place(series, c, z, t)
+
+    def shows(self, place: Place) -> bool:
+        """Whether a resolved place is on this plane. A projection shows every slice."""
+        series, z, t = self.plane.position
+        return (
+            place.series in (0, series + 1) and place.t in (0, t + 1) and (z is None or place.z in (0, z + 1))
+        )
+
+    @property
+    def file_name(self) -> str:
+        return str(self.image.path) if self.image else self.plane.name
+
+
+def kind_named(text: str) -> str:
+    """A kind as typed, with the spellings of "not a cell" made one."""
+    return NOT_A_CELL if _SAYS_NOT_A_CELL.fullmatch(text.strip()) else " ".join(text.split())
+
+
+def of_chosen_kinds(found: Sequence[Annotation], source: Path, importing: Importing) -> list[Annotation]:
+    """Marks with no kind, and "not a cell", are kept whatever the choice."""
+    kinds: dict[str, str] = {}
+    for mark in found:
+        if mark.kind not in ("", NOT_A_CELL):
+            kinds.setdefault(mark.kind.casefold(), mark.kind)
+    wanted = {kind.strip().casefold() for kind in importing.kinds}
+    listed = ", ".join(list(kinds.values())[:12]) + (", ..." if len(kinds) > 12 else "")
+    if not wanted and len(kinds) > 1:
+        raise KindNeeded(
+            f"{source} holds {len(kinds)} kinds of mark ({listed}): choose with --kind, or --kind {ALL_KINDS}.",
+            tuple(kinds.values()),
+        )
+    if not wanted or ALL_KINDS in wanted:
+        return list(found)
+    wanted |= {"", NOT_A_CELL}
+    kept = [mark for mark in found if mark.kind.casefold() in wanted or (mark.counter or None) in wanted]
+    if kinds and not any(mark.kind.casefold() in kinds for mark in kept):
+        importing.note(f"{source} has no marks of the kind {' or '.join(importing.kinds)}, only {listed}.")
+    return kept

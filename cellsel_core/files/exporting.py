@@ -1,0 +1,88 @@
+"""Writing results so that they replace our own earlier files, and nobody's work."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cellsel_core.atomic import replacing
+from cellsel_core.errors import CellSelError
+
+RECEIPTS = ".cellsel-exports"
+
+
+class NotOurFile(CellSelError):
+    """Writing would destroy a file that CellSel did not write, or that was changed since."""
+
+
+@dataclass(frozen=True)
+class Exporter:
+    """Leaves a receipt, the hash of the content, for each file written, and checks it before writing again.
+
+    Each file has its own receipt, so that processes need no lock and the cost does not grow with the folder.
+    Receipts lie in one hidden folder in `root`, by default the file's own folder, and move with it.
+    `overwrite` is for a user who has agreed to lose whatever is there.
+    """
+
+    root: Path | None = None
+    overwrite: bool = False
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[Path]:
+        """Yield a scratch path, which replaces `path` in one step if the block succeeds."""
+        with replacing(path) as scratch:
+            yield scratch
+            # Checked last, since the old file may be edited while a long export runs.
+            new, old = _digest(scratch), _digest(path) if path.exists() else ""
+            if old not in ("", new) and not self.overwrite and old not in self._vouched(path):
+                raise self._refusal(path)
+            # The receipt goes first and covers both, so that a crash leaves a file that we still know.
+            kept = old if old in self._vouched(path) else ""
+            receipt = self._receipt(path)
+            receipt.parent.mkdir(parents=True, exist_ok=True)
+            receipt.write_text(f"{new}\n{kept}", encoding="ascii")
+
+    def is_ours(self, path: Path) -> bool:
+        """Whether `path` exists and is, byte for byte, as we wrote it."""
+        try:
+            vouched = self._vouched(path)
+            return bool(vouched) and _digest(path) in vouched
+        except OSError:
+            return False
+
+    def check(self, path: Path) -> None:
+        """Refuse now, before any long work, a file that `writing` would have to leave alone."""
+        if path.exists() and not self.overwrite and not self.is_ours(path):
+            raise self._refusal(path)
+
+    def remove(self, path: Path) -> None:
+        """Delete a result that is out of date, unless it is not ours."""
+        if self.is_ours(path):
+            with suppress(OSError):
+                path.unlink()
+                self._receipt(path).unlink()
+
+    def _receipt(self, path: Path) -> Path:
+        root = self.root or path.parent
+        return root / RECEIPTS / f"{path.relative_to(root)}.sha"
+
+    def _vouched(self, path: Path) -> list[str]:
+        try:
+            return self._receipt(path).read_text(encoding="ascii", errors="replace").split()
+        except FileNotFoundError:
+            return []
+
+    def _refusal(self, path: Path) -> NotOurFile:
+        cause = (
+            "has been changed since CellSel wrote it" if self._vouched(path) else "was not written by CellSel"
+        )
+        return NotOurFile(f"{path} {cause}, so it was left as it is: move it away, or choose another name.")
+
+
+CAREFULLY = Exporter()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

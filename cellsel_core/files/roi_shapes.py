@@ -1,0 +1,131 @@
+"""The pixels that ImageJ gives each type of area ROI."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
+
+from cellsel_core.arrays import Array
+from cellsel_core.files import limits
+from cellsel_core.geometry import Box, Region
+from cellsel_core.measure.outlines import Rings, fill
+from cellsel_core.measure.runs import Runs
+
+POLYGONS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
+MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
+"""The steps of a composite ROI's path, as Java numbers them."""
+SHAPES_AT_ONCE = 500
+CURVE_STEPS = 64
+
+
+def is_area(roi: ImagejRoi) -> bool:
+    """Text and pasted pictures are stored as rectangles, but outline nothing."""
+    outlines = roi.roitype in (*POLYGONS, ROI_TYPE.RECT, ROI_TYPE.OVAL)
+    return outlines and roi.subtype not in (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE)
+
+
+def is_rounded(roi: ImagejRoi) -> bool:
+    """An oval, or a rectangle with rounded corners."""
+    if roi.roitype == ROI_TYPE.RECT:
+        return roi.rounded_rect_arc_size > 0 and not roi.composite
+    return roi.roitype == ROI_TYPE.OVAL
+
+
+def corner_radii(roi: ImagejRoi) -> tuple[float, float]:
+    """Down and across. An oval is a rectangle that is all corners."""
+    diameter = np.inf if roi.roitype == ROI_TYPE.OVAL else roi.rounded_rect_arc_size
+    return min(diameter, roi.bottom - roi.top) / 2, min(diameter, roi.right - roi.left) / 2
+
+
+def vertices(roi: ImagejRoi) -> Array:
+    """The stored points of a polygon or point ROI, as (row, column)."""
+    if roi.subpixel_coordinates is not None:
+        return roi.subpixel_coordinates[:, ::-1].astype(float)
+    assert roi.integer_coordinates is not None
+    return roi.integer_coordinates[:, ::-1] + np.array([roi.top, roi.left], float)
+
+
+def rings_of(roi: ImagejRoi) -> list[Array]:
+    """An area's outline as polygons; for an oval or a rounded rectangle, the box around it."""
+    if roi.multi_coordinates is not None:
+        return list(_path_rings(roi.multi_coordinates.tolist()))
+    if roi.roitype in POLYGONS:
+        return [_spline(vertices(roi)) if roi.options & ROI_OPTIONS.SPLINE_FIT else vertices(roi)]
+    # ImageJ measures a sub-pixel rectangle or oval by these whole bounds too.
+    top, left, bottom, right = roi.top, roi.left, roi.bottom, roi.right
+    return [np.array([[top, left], [top, right], [bottom, right], [bottom, left]], float)]
+
+
+def regions_of(rois: Sequence[ImagejRoi], within: Box, source: Path | str) -> list[Region | None]:
+    """Each area's pixels in `within`, or None where it has none."""
+    stretches = [rois[first : first + SHAPES_AT_ONCE] for first in range(0, len(rois), SHAPES_AT_ONCE)]
+    outlines = [Rings.of([rings_of(roi) for roi in stretch]) for stretch in stretches]
+    boxed = sum(_boxed_pixels(rings, within, source) for rings in outlines)
+    limits.check_limit(source, boxed, limits.MAX_MASK_PIXELS, "pixels in the boxes around its ROIs")
+    regions = [region for rings in outlines for region in fill(rings, within).regions()]
+    return [
+        _rounded_region(roi, within) if region and is_rounded(roi) else region
+        for roi, region in zip(rois, regions, strict=True)
+    ]
+
+
+def _boxed_pixels(rings: Rings, within: Box, source: Path | str) -> float:
+    if not (np.abs(rings.corners) <= limits.MAX_COORDINATE).all():
+        raise ValueError("a ROI has impossible coordinates")
+    here, there = (each.clip(within[:2], within[2:]) for each in (rings.corners, rings.previous_corners()))
+    crossed = np.abs(here - there)[:, 0].sum()
+    limits.check_limit(source, crossed, limits.MAX_EDGE_ROWS, "rows crossed by the edges of a few ROIs")
+    first = rings.bounds[:-1][np.unique(rings.owner, return_index=True)[1]]
+    return float((np.maximum.reduceat(here, first) - np.minimum.reduceat(here, first)).prod(axis=1).sum())
+
+
+def _rounded_region(roi: ImagejRoi, within: Box) -> Region | None:
+    """The pixels whose centres lie inside or on the outline."""
+    down, across = corner_radii(roi)
+    row = np.arange(max(roi.top, within.top), min(roi.bottom, within.bottom))
+    into_corner = np.maximum(roi.top + down - (row + 0.5), row + 0.5 - (roi.bottom - down)).clip(0)
+    inset = np.ceil(across * (1 - np.sqrt(1 - (into_corner / down) ** 2)) - 0.5 - 1e-9).astype(np.int64)
+    return Runs(1, np.zeros_like(row), row, roi.left + inset, roi.right - inset).clipped(within).regions()[0]
+
+
+def _spline(knots: Array) -> Array:
+    """The closed curve that ImageJ draws through a spline's knots, which are all that the file stores."""
+    from scipy.interpolate import CubicSpline
+
+    if len(knots) < 3:
+        return knots
+    closed = np.concatenate((knots, knots[:1]))
+    chords = np.hypot(*np.diff(closed, axis=0).T)
+    along = np.concatenate(([0], np.cumsum(np.sqrt(chords).clip(0.001))))
+    samples = min(max(100, int(chords.sum() / 2)), 1_000_000)
+    curve: Array = CubicSpline(along, closed, bc_type="periodic")(np.linspace(0, along[-1], samples))
+    return curve
+
+
+def _path_rings(path: list[float]) -> Iterator[Array]:
+    """roifile's own `coordinates` gives up on curves."""
+    ring: list[float] = []
+    at = 0
+    while at < len(path):
+        step = int(path[at])
+        end = at + (3, 3, 5, 7, 1)[step]
+        if step < 0 or end > len(path):
+            raise ValueError("a composite ROI's path is broken")
+        if step == MOVE and ring:
+            yield np.reshape(ring, (-1, 2))[:, ::-1]
+            ring = []
+        if step in (QUADRATIC, CUBIC):
+            ring += _bezier(np.reshape(ring[-2:] + path[at + 1 : end], (-1, 2))).ravel().tolist()
+        else:
+            ring += path[at + 1 : end]
+        at = end
+    yield np.reshape(ring, (-1, 2))[:, ::-1]
+
+
+def _bezier(controls: Array) -> Array:
+    along = np.linspace(0, 1, CURVE_STEPS + 1)[1:, None, None]
+    points = controls[None]
+    while points.shape[1] > 1:
+        points = points[:, :-1] * (1 - along) + points[:, 1:] * along
+    return points[:, 0]

@@ -1,0 +1,111 @@
+"""ImageJ ROIs out: cells traced on pixel corners, and dots as points."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from zipfile import ZipFile, ZipInfo
+
+import numpy as np
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
+
+from cellsel_core.arrays import Array
+from cellsel_core.cells import Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.annotations import ANYWHERE, Annotation, Place
+from cellsel_core.files.exporting import CAREFULLY, Exporter
+from cellsel_core.files.roi_reading import KIND_PROPERTY
+from cellsel_core.files.roi_shapes import CLOSE, LINE, MOVE
+from cellsel_core.geometry import Region
+from cellsel_core.measure.outlines import outlines_of
+from cellsel_core.measure.runs import batches
+
+LARGEST_SHORT = 32767
+"""Past this, versions of ImageJ disagree on a ROI's 16-bit fields. A composite holds floats instead."""
+
+
+def cell_name(cell_id: int) -> str:
+    """The id goes in the name, which alone survives redrawing. Digits alone would be taken for a slice."""
+    return f"cell-{cell_id:04}"
+
+
+def cell_rois(cells: Cells, place: Place = ANYWHERE) -> Iterator[ImagejRoi]:
+    """One ROI a cell, whatever its holes and parts. `tobytes()` gives what ImageJ's RoiDecoder reads."""
+    return region_rois([cell.region for cell in cells], [cell_name(cell.id) for cell in cells], place)
+
+
+def region_rois(
+    regions: Sequence[Region], names: Sequence[str], place: Place = ANYWHERE
+) -> Iterator[ImagejRoi]:
+    for batch in batches(regions):
+        for rings, name in zip(outlines_of(regions[batch]), names[batch], strict=True):
+            yield _placed(_area_roi(rings, name), place)
+
+
+def write_rois(path: Path, cells: Cells, *, place: Place = ANYWHERE, exporter: Exporter = CAREFULLY) -> None:
+    """A `.zip` for the ROI Manager, or a `.roi` of one cell."""
+    write_roi_file(path, cell_rois(cells, place), exporter)
+
+
+def write_point_rois(path: Path, dots: Sequence[Annotation], *, exporter: Exporter = CAREFULLY) -> None:
+    """A multi-point ROI for each kind and plane."""
+    groups: dict[tuple[str, Place], list[Annotation]] = defaultdict(list)
+    for dot in dots:
+        groups[dot.kind, dot.place._replace(stack_index=0)].append(dot)
+    rois = (
+        _placed(_point_roi(group, kind, f"points-{number}" if len(groups) > 1 else "points"), place)
+        for number, ((kind, place), group) in enumerate(groups.items(), start=1)
+    )
+    write_roi_file(path, rois, exporter)
+
+
+def write_roi_file(path: Path, rois: Iterable[ImagejRoi], exporter: Exporter = CAREFULLY) -> None:
+    """Always a new file: roifile's own writer appends, which brings deleted cells back."""
+    with exporter.writing(path) as scratch:
+        if path.suffix.lower() == ".roi":
+            listed = list(rois)
+            if len(listed) != 1:
+                raise CellSelError(f"{path} can hold one ROI, not {len(listed)}: end its name in .zip.")
+            scratch.write_bytes(listed[0].tobytes())
+            return
+        with ZipFile(scratch, "w") as archive:
+            for roi in rois:
+                # ZipInfo's fixed date makes the same cells the same bytes.
+                entry = ZipInfo(f"{roi.name}.roi")
+                entry.external_attr = 0o644 << 16
+                archive.writestr(entry, roi.tobytes())
+
+
+def _placed(roi: ImagejRoi, place: Place) -> ImagejRoi:
+    roi.c_position, roi.z_position, roi.t_position = place.c, place.z, place.t
+    return roi
+
+
+def _area_roi(rings: list[Array], name: str) -> ImagejRoi:
+    corners = rings[0] if len(rings) == 1 else np.concatenate(rings)
+    (top, left), (bottom, right) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    roi = ImagejRoi(name=name, top=top, left=left, bottom=bottom, right=right)
+    if len(rings) == 1 and max(bottom, right) <= LARGEST_SHORT:
+        roi.roitype, roi.n_coordinates = ROI_TYPE.TRACED, len(corners)
+        roi.integer_coordinates = corners[:, ::-1] - (left, top)
+        return roi
+    steps = np.column_stack((np.full(len(corners), LINE), corners[:, ::-1]))
+    ends = np.cumsum([len(ring) for ring in rings])
+    steps[[0, *ends[:-1]], 0] = MOVE
+    roi.multi_coordinates = np.insert(steps.ravel(), 3 * ends, CLOSE).astype(np.float32)
+    roi.roitype, roi.shape_roi_size = ROI_TYPE.RECT, len(roi.multi_coordinates)
+    return roi
+
+
+def _point_roi(dots: Sequence[Annotation], kind: str, name: str) -> ImagejRoi:
+    points = np.array([dot.shape for dot in dots], float)[:, ::-1]
+    whole = np.floor(points + 0.5).astype(np.int32)
+    (left, top), (right, bottom) = whole.min(axis=0).tolist(), (whole.max(axis=0) + 1).tolist()
+    roi = ImagejRoi(name=name, top=top, left=left, bottom=bottom, right=right, n_coordinates=len(points))
+    roi.roitype, roi.options = ROI_TYPE.POINT, ROI_OPTIONS.SUB_PIXEL_RESOLUTION
+    roi.integer_coordinates, roi.subpixel_coordinates = whole - (left, top), points.astype(np.float32)
+    if kind:
+        roi.props = f"{KIND_PROPERTY}: {kind}\n"
+    if any(dot.place.stack_index for dot in dots):
+        roi.counters = np.zeros(len(dots), np.uint8)
+        roi.counter_positions = np.array([dot.place.stack_index for dot in dots], np.uint32)
+    return roi

@@ -1,0 +1,160 @@
+"""Tables as people save them: any separator, a title above the header, blank rows, or a workbook."""
+
+import csv
+import io
+import math
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from zipfile import ZipFile
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.files import limits
+from cellsel_core.images.formats.choice import plain_errors
+
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
+"""ImageJ long saved its Results as tab-separated text under the name `.xls`."""
+SEPARATORS = ",;\t| "
+HEADER_WITHIN_ROWS = 100
+
+Row = tuple[int, list[str]]
+"""A line's number from 1, and its fields."""
+HeaderTest = Callable[[list[str]], bool]
+
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,][0-9]{3})")
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_GROUPING = re.compile(r"(?<=[0-9])[ '’\u00a0\u202f](?=[0-9]{3}\b)")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A header and the rows under it, each as long as the header. `separator` is empty for a workbook."""
+
+    path: Path
+    header: list[str]
+    rows: list[Row]
+    separator: str
+
+    def numbers(self, columns: Sequence[int]) -> list[list[float]]:
+        """Each of `columns`. They are taken together, since one may show what a comma means in the others."""
+        texts = [[fields[column] for _, fields in self.rows] for column in columns]
+        decimal = self._decimal_mark(text for column in texts for text in column)
+        return [
+            [
+                self._number(text, decimal, line, column)
+                for text, (line, _) in zip(cells, self.rows, strict=True)
+            ]
+            for column, cells in zip(columns, texts, strict=True)
+        ]
+
+    def _decimal_mark(self, texts: Iterable[str]) -> str:
+        unclear: dict[str, str] = {}
+        for text in texts:
+            if match := _MAY_BE_THOUSANDS.fullmatch(text):
+                unclear.setdefault(match[1][0], text)
+            elif (at := max(text.rfind("."), text.rfind(","))) >= 0 and text.count(text[at]) == 1:
+                return text[at]
+        # Semicolons and decimal commas go together, as do commas and decimal points.
+        usual = "," if self.separator == ";" else "."
+        if set(unclear) <= {usual}:
+            return usual
+        if len(unclear) == 2 and self.separator in (",", ";"):
+            return usual
+        example = unclear.get("," if usual == "." else ".", "")
+        if self._other_columns_have_decimal(example[-4]):
+            return example[-4]
+        raise CellSelError(
+            f"{self.path} has numbers such as {example}, where '{example[-4]}' could mark decimals or "
+            "thousands: save it with two decimals, or with no thousands separator."
+        )
+
+    def _other_columns_have_decimal(self, mark: str) -> bool:
+        return any(
+            mark in text
+            and not _MAY_BE_THOUSANDS.fullmatch(text)
+            and _NUMBER.fullmatch(text.replace(mark, "."))
+            for _, fields in self.rows
+            for text in fields
+        )
+
+    def _number(self, text: str, decimal: str, line: int, column: int) -> float:
+        plain = text
+        if decimal != "." or not _NUMBER.fullmatch(plain):
+            grouping = re.escape("," if decimal == "." else ".")
+            plain = re.sub(rf"(?<=[0-9]){grouping}(?=[0-9]{{3}}\b)", "", _GROUPING.sub("", text))
+            plain = plain.replace(",", ".").replace("−", "-")
+        if _NUMBER.fullmatch(plain) and math.isfinite(value := float(plain)):
+            return value
+        found = f"'{text[:40]}', which is not a number," if text else "nothing"
+        raise CellSelError(f"{self.path} has {found} in row {line} under {self.header[column]}.")
+
+
+def read_sheet(path: Path, is_header: HeaderTest, needs: str) -> Sheet:
+    """The table under the first row that passes `is_header`. `needs` describes that row, for the message."""
+    with plain_errors(path):
+        limits.check_file(path, limits.MAX_TEXT_BYTES)
+        data = path.read_bytes()
+        is_workbook = data.startswith(b"PK\x03\x04")
+        sheets = (
+            _workbook_sheets(data, path, is_header) if is_workbook else _text_sheets(data, path, is_header)
+        )
+    if not sheets:
+        raise CellSelError(f"{path} has no header row with {needs}.")
+    filled = [sheet for sheet in sheets if sheet.rows] or sheets[:1]
+    if len(filled) > 1:
+        raise CellSelError(f"{path} has {len(filled)} sheets with {needs}: save the one you mean on its own.")
+    return filled[0]
+
+
+def _text_sheets(data: bytes, path: Path, is_header: HeaderTest) -> list[Sheet]:
+    from charset_normalizer import from_bytes
+
+    decoded = from_bytes(data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
+        raise CellSelError(f"{path} is neither text nor an .xlsx workbook: save it as CSV or .xlsx.")
+    lines = io.StringIO(text, newline="")
+    for separator in SEPARATORS:
+        lines.seek(0)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows = ((reader.line_num, [field.strip() for field in row]) for row in reader)
+        if sheet := _sheet(rows, path, is_header, separator):
+            return [sheet]
+    return []
+
+
+def _workbook_sheets(data: bytes, path: Path, is_header: HeaderTest) -> list[Sheet]:
+    from openpyxl import load_workbook
+
+    with ZipFile(io.BytesIO(data)) as archive:
+        limits.check_zip(path, archive, limits.MAX_TEXT_BYTES)
+    sheets = []
+    with warnings.catch_warnings():
+        # openpyxl warns of styles and extensions that it would drop on saving.
+        warnings.simplefilter("ignore", UserWarning)
+        for page in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+            page.reset_dimensions()
+            texts = (["" if value is None else str(value).strip() for value in row] for row in page.values)
+            if sheet := _sheet(enumerate(texts, start=1), path, is_header, ""):
+                sheets.append(sheet)
+    return sheets
+
+
+def _sheet(rows: Iterator[Row], path: Path, is_header: HeaderTest, separator: str) -> Sheet | None:
+    filled = (row for row in rows if any(row[1]) and not (row[1][0].startswith("#") and not any(row[1][1:])))
+    header = next((fields for _, fields in islice(filled, HEADER_WITHIN_ROWS) if is_header(fields)), None)
+    if header is None:
+        return None
+    body = []
+    for line, fields in filled:
+        if separator and any(fields[len(header) :]):
+            raise CellSelError(
+                f"{path} has {len(fields)} fields in row {line} but {len(header)} in its header; if its "
+                "numbers have decimal commas, save it with semicolons between the fields."
+            )
+        # Files that were joined end to end repeat their header.
+        if fields != header:
+            body.append((line, fields + [""] * (len(header) - len(fields))))
+    return Sheet(path, header, body, separator)

@@ -1,0 +1,102 @@
+"""CSV files that open safely in a spreadsheet."""
+
+import codecs
+import csv
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+
+from cellsel_core.arrays import Array
+from cellsel_core.files.exporting import CAREFULLY, Exporter
+
+Columns = Mapping[str, Sequence[object] | Array]
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def guarded(text: str) -> str:
+    """A spreadsheet would run a name like `=A1` or `-ctrl` as a formula. After an apostrophe it is text."""
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and guarded(text[1:]) == text else text
+
+
+class TableWriter:
+    """Adds rows under a fixed header. A missing column, None and NaN are left empty."""
+
+    def __init__(self, file: IO[str], header: Sequence[str], decimal_comma: bool) -> None:
+        self.header = tuple(header)
+        self._decimal_mark = "," if decimal_comma else "."
+        self._writer = csv.writer(file, delimiter=";" if decimal_comma else ",")
+        self.is_ascii = True
+        self._writer.writerow(map(self._text, header))
+
+    def add_row(self, row: Mapping[str, object]) -> None:
+        self.add_columns({name: [value] for name, value in row.items()})
+
+    def add_columns(self, columns: Columns, **shared: object) -> None:
+        """A row for each entry of `columns`. Each of `shared`, such as an image's name, is in every row."""
+        if unknown := {*columns, *shared} - {*self.header}:
+            raise ValueError(f"{sorted(unknown)} are not in the table's header")
+        count = len(next(iter(columns.values())))
+        texts = (
+            self._texts(columns[name]) if name in columns else [self._text(shared.get(name))] * count
+            for name in self.header
+        )
+        self._writer.writerows(zip(*texts, strict=True))
+
+    def _texts(self, values: Sequence[object] | Array) -> list[str]:
+        if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+            return [self._decimal(value) for value in values.tolist()]
+        return [
+            self._text(value) for value in (values.tolist() if isinstance(values, np.ndarray) else values)
+        ]
+
+    def _decimal(self, value: float) -> str:
+        return f"{value:.12g}".replace(".", self._decimal_mark) if value == value else ""
+
+    def _text(self, value: object) -> str:
+        if value is None:
+            return ""
+        if isinstance(value, int | np.integer | np.bool_):
+            return str(int(value))
+        if isinstance(value, float | np.floating):
+            return self._decimal(float(value))
+        text = guarded(str(value))
+        self.is_ascii &= text.isascii()
+        # A spreadsheet that splits at another mark than ours must find no formula after it either.
+        for separator in ",;\t\n\r":
+            for start in FORMULA_STARTS[::3]:
+                text = text.replace(separator + start, f"{separator}'{start}")
+        return text
+
+
+@contextmanager
+def writing_table(
+    path: Path, header: Sequence[str], *, decimal_comma: bool = False, exporter: Exporter = CAREFULLY
+) -> Iterator[TableWriter]:
+    """Rows go to disk as they come. `decimal_comma` is for spreadsheets that expect `12,5;3`."""
+    with (
+        exporter.writing(path) as scratch,
+        TemporaryFile("w+", encoding="utf-8", errors="replace", newline="", dir=scratch.parent) as rows,
+    ):
+        table = TableWriter(rows, header, decimal_comma)
+        yield table
+        rows.seek(0)
+        with scratch.open("wb") as file:
+            # Excel garbles UTF-8 that lacks this mark, and some scripts trip on it: so only where needed.
+            file.write(b"" if table.is_ascii else codecs.BOM_UTF8)
+            shutil.copyfileobj(rows.buffer, file)
+
+
+def write_table(
+    path: Path, columns: Columns, *, decimal_comma: bool = False, exporter: Exporter = CAREFULLY
+) -> None:
+    with writing_table(path, list(columns), decimal_comma=decimal_comma, exporter=exporter) as table:
+        table.add_columns(columns)
