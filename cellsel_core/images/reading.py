@@ -156,12 +156,7 @@ class ImageFile:
         layout = self.layout(position.series)
         self._check_place("slice", position.z or 0, layout.size("Z"))
         self._check_place("time point", position.t, layout.size("T"))
-        names = self.reading.channel_names or layout.channel_names
-        if len(names) != len(layout.channel_names):
-            raise CellSelError(
-                f"{self.path} has {len(layout.channel_names)} channels, not the {len(names)} of "
-                f"{', '.join(names)}."
-            )
+        names = self.channel_names(layout)
         return Plane(
             self._plane_name(layout, position),
             layout.shape,
@@ -171,6 +166,15 @@ class ImageFile:
             layout.pixel_size,
             position,
         )
+
+    def channel_names(self, layout: Layout) -> tuple[str, ...]:
+        names = self.reading.channel_names or layout.channel_names
+        if len(names) != len(layout.channel_names):
+            raise CellSelError(
+                f"{self.path} has {len(layout.channel_names)} channels, not the {len(names)} of "
+                f"{', '.join(names)}."
+            )
+        return names
 
     def only_plane(self) -> Plane:
         first, *others = self.positions()
@@ -209,6 +213,8 @@ class ImageFile:
             layout = Layout(series, meant, pixel_size_um=self.reading.pixel_size_um)
             self._check_sizes(layout)
             layouts += (replace(layout, stage_position=place) for place in range(layout.size("P")))
+        if self.reading.series is not None:
+            self._check_place("series", self.reading.series - 1, len(layouts))
         return layouts
 
     def _check_sizes(self, layout: Layout) -> None:

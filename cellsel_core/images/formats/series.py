@@ -67,13 +67,18 @@ class Series:
     frame_shape: tuple[int, ...]
     read_frame: FrameReader
     name: str = ""
-    steps_um: Mapping[str, float | None] = field(default_factory=dict)
+    steps_um: Mapping[str, float] = field(default_factory=dict)
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         kept = [(a, size) for a, size in zip(self.axes, self.shape, strict=True) if size != 1 or a in "YX"]
         object.__setattr__(self, "axes", "".join(axis for axis, _ in kept))
         object.__setattr__(self, "shape", tuple(int(size) for _, size in kept))
+        sides, frame_sides = (
+            [size for size in shape if size > 1] for shape in (self.shape, self.frame_shape)
+        )
+        if sides[len(sides) - len(frame_sides) :] != frame_sides:
+            raise ValueError(f"frames of {self.frame_shape} do not make up its shape, {self.shape}")
 
     def read(self, key: Key) -> Array:
         """A new array holding one block, in the machine's byte order."""

@@ -1,66 +1,83 @@
-"""Calibration and names, from the several places in which a TIFF may keep them."""
+"""Calibration and channel names, from the several places in which a TIFF may keep them."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
 from xml.etree import ElementTree
 
 from cellsel_core.images.units import micrometres_per
 
 if TYPE_CHECKING:
-    from tifffile import TiffFile, TiffPage
+    from tifffile import TiffPage
 
-# Programs that know nothing of the microscope fill the resolution tags with that of a screen or a printer.
+# Programs that know nothing of the microscope give the resolution of a screen or a printer, up to 1200 dpi.
 FINEST_PRINTER_DOT_UM = 25400 / 1201
 RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+# Fiji fills slice labels with places ("c:1/2 t:3/5") and with file names, which differ from image to image.
+MADE_UP_LABEL = re.compile(r"[:\n]|^C\d+-|\.[A-Za-z]\w{1,3}\b")
 
 
 class Description(NamedTuple):
-    steps_um: dict[str, float | None]
+    steps_um: dict[str, float]
     channel_names: tuple[str, ...] = ()
+    name: str = ""
 
 
 def describe_plain(page: TiffPage) -> Description:
-    unit_um = micrometres_per(RESOLUTION_UNITS.get(page.resolutionunit, ""))
-    steps = {axis: _step_um(page, axis, unit_um) for axis in "XY"}
-    return Description({a: step for a, step in steps.items() if step and step < FINEST_PRINTER_DOT_UM})
+    unit = RESOLUTION_UNITS.get(page.resolutionunit, "")
+    return Description(_without_printer_dots(_steps_um(page, unit, unit)))
 
 
-def describe_imagej(file: TiffFile, page: TiffPage) -> Description:
-    metadata = file.imagej_metadata or {}
+def describe_imagej(metadata: dict[str, Any], page: TiffPage) -> Description:
     unit = str(metadata.get("unit", ""))
-    if unit in ("", "inch"):
+    steps = _steps_um(page, unit, str(metadata.get("yunit", unit))) if unit else describe_plain(page).steps_um
+    if unit == "inch":
         # ImageJ carries a printer's resolution over from the file that it opened.
-        steps = describe_plain(page).steps_um if not unit else _without_printers(page)
-    else:
-        steps = {
-            "X": _step_um(page, "X", micrometres_per(unit)),
-            "Y": _step_um(page, "Y", micrometres_per(str(metadata.get("yunit", unit)))),
-        }
+        steps = _without_printer_dots(steps)
     z_unit_um = micrometres_per(str(metadata.get("zunit", unit)))
     if z_unit_um and isinstance(spacing := metadata.get("spacing"), int | float):
         steps["Z"] = spacing * z_unit_um
-    return Description(steps)
+    return Description(steps, _channel_labels(metadata))
 
 
-def _without_printers(page: TiffPage) -> dict[str, float | None]:
-    steps = {axis: _step_um(page, axis, micrometres_per("inch")) for axis in "XY"}
-    return {axis: step for axis, step in steps.items() if step and step < FINEST_PRINTER_DOT_UM}
+def is_shifted_int16(metadata: dict[str, Any]) -> bool:
+    """ImageJ saves signed 16-bit values raised by 32768, with a calibration that lowers them again."""
+    return (metadata.get("cf"), metadata.get("c0"), metadata.get("c1")) == (0, -32768, 1)
 
 
-def describe_ome(xml: str) -> list[Description]:
+def describe_ome(root: ElementTree.Element) -> list[Description]:
     descriptions = []
-    for pixels in ElementTree.fromstring(xml).iterfind("{*}Image/{*}Pixels"):
-        steps: dict[str, float | None] = {}
-        for axis in "XYZ":
-            unit_um = micrometres_per(pixels.get(f"PhysicalSize{axis}Unit", "um"))
-            if unit_um and (size := pixels.get(f"PhysicalSize{axis}")):
-                steps[axis] = float(size) * unit_um
-        names = tuple(c.get("Name") or c.get("Fluor") or "" for c in pixels.iterfind("{*}Channel"))
-        descriptions.append(Description(steps, names))
+    for image in root.iterfind("{*}Image"):
+        for pixels in image.iterfind("{*}Pixels"):
+            steps = {}
+            for axis in "XYZ":
+                unit_um = micrometres_per(pixels.get(f"PhysicalSize{axis}Unit", "um"))
+                if unit_um and (size := pixels.get(f"PhysicalSize{axis}")):
+                    steps[axis] = float(size) * unit_um
+            names = tuple(c.get("Name") or c.get("Fluor") or "" for c in pixels.iterfind("{*}Channel"))
+            descriptions.append(Description(steps, names, image.get("Name", "")))
     return descriptions
 
 
-def _step_um(page: TiffPage, axis: str, unit_um: float | None) -> float | None:
-    pixels, units = page.tags.valueof(f"{axis}Resolution", (0, 0))
-    return unit_um * units / pixels if unit_um and pixels else None
+def _channel_labels(metadata: dict[str, Any]) -> tuple[str, ...]:
+    """Slice labels name the channels if every slice and time point repeats the same ones."""
+    labels = metadata.get("Labels", [])
+    labels = [labels] if isinstance(labels, str) else list(labels)
+    names = labels[: metadata.get("channels", 1)]
+    if len(names) < 2 or any(MADE_UP_LABEL.search(name) for name in names):
+        return ()
+    return tuple(names) if labels == names * (len(labels) // len(names)) else ()
+
+
+def _steps_um(page: TiffPage, x_unit: str, y_unit: str) -> dict[str, float]:
+    steps = {}
+    for axis, unit in ("X", x_unit), ("Y", y_unit):
+        pixels, units = page.tags.valueof(f"{axis}Resolution", (0, 0))
+        if pixels and (unit_um := micrometres_per(unit)):
+            steps[axis] = unit_um * units / pixels
+    return steps
+
+
+def _without_printer_dots(steps: dict[str, float]) -> dict[str, float]:
+    return steps if max(steps.values(), default=0) < FINEST_PRINTER_DOT_UM else {}

@@ -35,7 +35,7 @@ def read_plain(source: Source, layout: TiffPage, offset: int, key: Key) -> Array
         picture = block[plane, layer]
         for row, run in enumerate([picture] if block.shape[3] == width else picture):
             file.seek(start + row * width * pixel_bytes)
-            if file.readinto(run) != run.nbytes:
+            if file.readinto(run) != run.nbytes:  # type: ignore[arg-type]
                 raise source.cut_off()
     return block[..., wanted_samples]
 
@@ -53,7 +53,9 @@ def read_segments(source: Source, page: TiffPage | TiffFrame, key: Key) -> Array
         place, in_segment, in_block = zip(*spans_of_segment, strict=True)
         index = int(np.ravel_multi_index(place, counts))
         decode = partial(_decode, source, page, index)
-        block[in_block] = source.cache.get((page.offset, index), decode, keep=is_part)[in_segment]
+        block[in_block] = source.cache.get((id(page.parent), page.offset, index), decode, keep=is_part)[
+            in_segment
+        ]
     return block
 
 

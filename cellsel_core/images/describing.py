@@ -1,0 +1,42 @@
+"""How a file was read, for users to check."""
+
+from typing import Any
+
+from cellsel_core.images.layout import Layout
+from cellsel_core.images.reading import AxesNeeded, ImageFile, SliceNeeded
+
+
+def describe(image: ImageFile) -> dict[str, Any]:
+    """Plain values for JSON: those of the chosen series, or else the first, and a list of every series.
+
+    `question` says what the user must still choose before the file can be segmented.
+    """
+    every = [_describe_series(image, layout) for layout in image.layouts]
+    question, planes = None, None
+    try:
+        planes = len(image.positions())
+    except (AxesNeeded, SliceNeeded) as needed:
+        question = str(needed)
+    main = every[(image.reading.series or 1) - 1]
+    return {
+        "file": str(image.path),
+        "format": image.format,
+        **main,
+        "planes": planes,
+        "question": question,
+        "series": every,
+    }
+
+
+def _describe_series(image: ImageFile, layout: Layout) -> dict[str, Any]:
+    pixel_size = layout.pixel_size
+    return {
+        "name": layout.name,
+        "axes": layout.axes,
+        "shape": list(layout.series.shape),
+        "dtype": layout.series.dtype.name,
+        "channels": None if layout.is_ambiguous else list(image.channel_names(layout)),
+        "pixel_size_um": pixel_size and pixel_size.width_um,
+        "pixel_height_um": pixel_size and pixel_size.height_um,
+        "z_step_um": layout.step_um("Z"),
+    }
