@@ -1,0 +1,33 @@
+"""Which candidates are cells, by the dots that they hold (Ramesh, section 4.2)."""
+
+import numpy as np
+
+from cellsel_core.arrays import BoolArray, IntArray
+from cellsel_core.candidates.forest import NONE, Forest
+from cellsel_core.learning.lesson import Lesson
+
+
+def dots_held(lesson: Lesson) -> IntArray:
+    """How many of the marked cells' dots lie in each node."""
+    forest = lesson.forest
+    pixels = np.floor(lesson.truth.dots + 0.5).reshape(-1, 2)
+    in_window = ((pixels >= 0) & (pixels < forest.node_of_pixel.shape)).all(axis=1)
+    owners = forest.node_of_pixel[*pixels[in_window].astype(np.intp).T]
+    return forest.upwards(np.bincount(owners[owners != NONE], minlength=len(forest)))
+
+
+def _largest(forest: Forest, marked: BoolArray) -> BoolArray:
+    largest: BoolArray = marked & (forest.downwards(marked.astype(np.intp)) == 1)
+    return largest
+
+
+def labels_from_dots(lesson: Lesson) -> tuple[BoolArray, BoolArray]:
+    """The nodes that are cells, and the nodes whose label is known.
+
+    On each path the cell is the largest region with exactly one dot. Outside the complete areas a region
+    may hide undotted cells, so there it must also fit the dot's outline.
+    """
+    forest, dots = lesson.forest, dots_held(lesson)
+    in_complete = forest.sums(lesson.truth.complete) >= 0.9 * forest.areas
+    is_cell = _largest(forest, (dots == 1) & (in_complete | (lesson.best_iou > 0.5)))
+    return is_cell, is_cell | in_complete | lesson.known | (dots > 1)

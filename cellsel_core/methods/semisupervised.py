@@ -1,0 +1,83 @@
+"""Ramesh, Liu and Tasdizen (2017): extremal regions, scored by a perceptron with a path loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellsel_core.arrays import BoolArray, FloatArray
+from cellsel_core.candidates.extremal import extremal_regions, maximally_stable
+from cellsel_core.candidates.forest import Forest
+from cellsel_core.candidates.ramesh_features import ramesh_features
+from cellsel_core.errors import CellSelError
+from cellsel_core.learning.lesson import Lesson, Weights
+from cellsel_core.learning.perceptron import fit_perceptron, perceptron_logits
+from cellsel_core.maps.maps import LARGEST_AREA, WORKING_DIAMETER, Maps
+from cellsel_core.methods.fields import check_options, option
+from cellsel_core.methods.method import MapSource
+from cellsel_core.progress import Reporter
+from cellsel_core.selection.dynamic import select_best
+from cellsel_core.selection.greedy import select_greedily
+
+CELL_AREA = np.pi / 4 * WORKING_DIAMETER**2
+LOWEST_THRESHOLD = {"network": 0.25, "imported": 0.25, "intensity": 0.0}
+"""Below this a probability map is background, and a region cut there would be much larger than its cell."""
+
+
+@dataclass(frozen=True)
+class Semisupervised:
+    maps: MapSource = option(  # noqa: RUF009 (a field)
+        "network", "What regions are cut from.", choices=("network", "intensity", "imported")
+    )
+    polarity: str = option(
+        "bright", "How cells look in the intensity or the imported map.", choices=("bright", "dark")
+    )
+    delta: float = option(0.05, "The step in threshold over which growth is measured.", limits=(0.02, 0.5))
+    max_variation: float = option(2.0, "The most that a stable region grows in that step.", limits=(0, 100))
+    min_diversity: float = option(0.2, "The share by which nested regions must differ.", limits=(0, 0.9))
+    min_size: float = option(0.08, "The smallest region, in typical cell areas.", limits=(0.01, 12))
+    max_size: float = option(12.0, "The largest region, in typical cell areas.", limits=(0.1, 12))
+    path_loss: bool = option(True, "Learn also from the rule that cells do not overlap, in all images.")
+    inference: str = option("exact", "How cells are picked.", choices=("exact", "greedy"))
+    copies: int = option(6, "Copies of each marked area: itself, then perturbed ones.", limits=(1, 32))
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        if self.min_size >= self.max_size:
+            raise CellSelError(f"The option min_size, {self.min_size:g}, must be below max_size.")
+        if (self.maps, self.polarity) == ("network", "dark"):
+            raise CellSelError(
+                "Cells are bright in the network's map: polarity=dark needs maps=intensity or imported."
+            )
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return self.path_loss
+
+    def cell_map(self, maps: Maps) -> FloatArray:
+        """High in cells."""
+        if self.maps == "network":
+            # `inside` alone is level across touching cells; this dips between them.
+            return (maps.inside * (1 - maps.border) + maps.centre) / 2
+        return maps.inside if self.polarity == "bright" else 1 - maps.inside
+
+    def candidates(self, maps: Maps) -> Forest:
+        regions = extremal_regions(
+            self.cell_map(maps), LOWEST_THRESHOLD[self.maps], self.min_size * CELL_AREA
+        )
+        largest = min(self.max_size * CELL_AREA, LARGEST_AREA)
+        return maximally_stable(regions, self.delta, self.max_variation, self.min_diversity, largest)
+
+    def features(self, forest: Forest, maps: Maps) -> FloatArray:
+        return ramesh_features(forest, maps.image.mean(axis=0), self.cell_map(maps))
+
+    def fit(
+        self, lessons: Sequence[Lesson], unlabelled: Sequence[Lesson], seed: int, report: Reporter
+    ) -> Weights:
+        return fit_perceptron(lessons, unlabelled, seed, report, path_loss=self.path_loss)
+
+    def gains(self, weights: Weights, features: FloatArray) -> FloatArray:
+        return perceptron_logits(weights, features)
+
+    def select(self, forest: Forest, gains: FloatArray) -> BoolArray:
+        return select_best(forest, gains) if self.inference == "exact" else select_greedily(forest, gains)

@@ -1,0 +1,97 @@
+"""Funke, Hamprecht and Zhang (2015): a merge tree, scored by a structured SVM with a topological loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from cellsel_core.arrays import BoolArray, FloatArray
+from cellsel_core.candidates.forest import Forest
+from cellsel_core.candidates.funke_features import funke_features
+from cellsel_core.candidates.median_tree import median_border_tree
+from cellsel_core.candidates.merge_tree import basins
+from cellsel_core.errors import CellSelError
+from cellsel_core.learning.lesson import Lesson, Weights
+from cellsel_core.learning.losses import ErrorWeights, cover_loss, hamming_loss, topological_loss
+from cellsel_core.learning.structured import Sample, cross_validate, fit_svm, svm_gains
+from cellsel_core.maps.maps import Maps
+from cellsel_core.methods.fields import check_options, option
+from cellsel_core.methods.method import MapSource
+from cellsel_core.progress import Reporter, part_of
+from cellsel_core.selection.dynamic import select_best
+from cellsel_core.selection.linear import select_by_lp
+
+PUBLISHED_WEIGHTS = (ErrorWeights(1, 2, 1, 2), ErrorWeights(1, 2, 1, 5), ErrorWeights(1, 2, 1, 10))
+SMOOTHING = 1.5
+"""In working pixels. Without it, every ripple of the border map would be a leaf."""
+
+
+@dataclass(frozen=True)
+class Topological:
+    maps: MapSource = option(  # noqa: RUF009 (a field)
+        "network", "Where the border map comes from.", choices=("network", "imported")
+    )
+    loss: str = option("topological", "What training minimises.", choices=("topological", "hamming", "cover"))
+    error_weights: str = option(
+        "auto",
+        "The costs of a split, a merge, a false positive and a false negative, as in 1,2,1,5. "
+        "With auto, cross-validation chooses.",
+    )
+    regularisation: float = option(0.1, "Higher is simpler, and quicker to learn.", limits=(1e-4, 100))
+    solver: str = option("dynamic", "How cells are picked; both are exact.", choices=("dynamic", "lp"))
+    copies: int = option(6, "Copies of each marked area: itself, then perturbed ones.", limits=(1, 32))
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        self._weights_to_try()
+
+    def _weights_to_try(self) -> Sequence[ErrorWeights]:
+        if self.error_weights == "auto":
+            return PUBLISHED_WEIGHTS
+        try:
+            numbers = [float(word) for word in str(self.error_weights).split(",")]
+        except ValueError:
+            numbers = []
+        if len(numbers) != 4 or not all(0.01 <= number <= 100 for number in numbers):
+            raise CellSelError(
+                "The option error_weights must be auto, or four numbers from 0.01 to 100 such as 1,2,1,5, "
+                f"not '{self.error_weights}'."
+            )
+        return [ErrorWeights(*numbers)]
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return False
+
+    def candidates(self, maps: Maps) -> Forest:
+        # A border map alone cannot tell cells from background, so then the SVM has to.
+        foreground = maps.inside > 0.5 if self.maps == "network" else np.ones(maps.border.shape, bool)
+        leaves = basins(ndimage.gaussian_filter(maps.border, SMOOTHING), foreground)
+        return median_border_tree(leaves, maps.border)
+
+    def features(self, forest: Forest, maps: Maps) -> FloatArray:
+        return funke_features(forest, maps.image.mean(axis=0), maps.border)
+
+    def fit(
+        self, lessons: Sequence[Lesson], unlabelled: Sequence[Lesson], seed: int, report: Reporter
+    ) -> Weights:
+        sample = Sample.of(lessons)
+        if self.loss == "hamming":
+            return fit_svm(sample, hamming_loss(sample.best), self.regularisation, report)
+        if self.loss == "cover":
+            centre_count = sum(len(lesson.truth.dots) for lesson in lessons)
+            return fit_svm(sample, cover_loss(sample.dots, centre_count), self.regularisation, report)
+        tried = self._weights_to_try()
+        losses = [topological_loss(sample.forest, sample.best, weights) for weights in tried]
+        chosen = 0
+        if len(losses) > 1:
+            chosen = cross_validate(sample, losses, self.regularisation, part_of(report, 0, 0.8))
+        learned = fit_svm(sample, losses[chosen], self.regularisation, part_of(report, 0.8, 1))
+        return learned | {"error_weights": np.array(tried[chosen], float)}
+
+    def gains(self, weights: Weights, features: FloatArray) -> FloatArray:
+        return svm_gains(weights, features)
+
+    def select(self, forest: Forest, gains: FloatArray) -> BoolArray:
+        return select_best(forest, gains) if self.solver == "dynamic" else select_by_lp(forest, gains)
