@@ -68,7 +68,8 @@ def test_cross_validation_picks_the_loss_with_the_fewest_errors_on_unseen_cells(
     labels = np.column_stack([np.arange(1, 13).reshape(6, 2), np.zeros(6, int)]).ravel()
     lesson = lesson_of(forest_of([NONE] * 18), labels, features=1.0 * (labels > 0)[:, None])
     sample = Sample.of([lesson, lesson])
-    assert sample.folds.tolist() == np.tile(np.repeat([0, 1, 2], 6), 2).tolist()
+    assert sample.folds[sample.best].tolist() == np.tile(np.repeat([0, 1, 2], 4), 2).tolist()
+    assert sample.folds[[2, 8, 14]].tolist() == [0, 1, 2]
     useful, indifferent = topological_loss(sample.forest, sample.best, WEIGHTS), LinearLoss(np.zeros(36), 0)
     assert [held_out_errors(sample, loss, 0.01, fold=1) for loss in (useful, indifferent)] == [0, 8]
     assert cross_validate(sample, [indifferent, useful], 0.01, silent) == 1
