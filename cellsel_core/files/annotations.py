@@ -118,7 +118,7 @@ class Backdrop:
             else:
                 t, z = (value + 1 for value in divmod((index - 1) // self.channels, self.slices))
         if self.slices == 1:
-            # ImageJ calls the time points of a plain stack slices. With no stack at all, this is a projection.
+            # ImageJ calls the time points of a plain stack slices. With no stack, this is a projection.
             z, t = 0, z if self.frames != 1 and z > 1 and t <= 1 else t
         for what, number, count in (
             ("series", series, self.series),
@@ -157,9 +157,9 @@ def of_chosen_kinds(found: Sequence[Annotation], source: Path, importing: Import
     wanted = {kind.strip().casefold() for kind in importing.kinds}
     listed = ", ".join(list(kinds.values())[:12]) + (", ..." if len(kinds) > 12 else "")
     if not wanted and len(kinds) > 1:
+        advice = f"choose with --kind, or take them together with --kind {ALL_KINDS}"
         raise KindNeeded(
-            f"{source} holds {len(kinds)} kinds of mark ({listed}): choose with --kind, or --kind {ALL_KINDS}.",
-            tuple(kinds.values()),
+            f"{source} holds {len(kinds)} kinds of mark ({listed}): {advice}.", tuple(kinds.values())
         )
     if not wanted or ALL_KINDS in wanted:
         return list(found)

@@ -9,7 +9,15 @@ import numpy as np
 
 from cellsel_core.arrays import Array
 from cellsel_core.errors import CellSelError
-from cellsel_core.files.annotations import Annotation, Backdrop, Importing, Place, UnitsNeeded, kind_named
+from cellsel_core.files.annotations import (
+    NOT_A_CELL,
+    Annotation,
+    Backdrop,
+    Importing,
+    Place,
+    UnitsNeeded,
+    kind_named,
+)
 from cellsel_core.files.exporting import CAREFULLY, Exporter
 from cellsel_core.files.fiji_units import FijiUnits, fiji_units
 from cellsel_core.files.sheets import Sheet, read_sheet
@@ -24,8 +32,10 @@ PLACE_HEADERS = {
     "stack_index": ("stackindex",),
 }
 KIND_HEADERS = ("kind", "type", "class", "counter")
-IMAGEJ_HEADERS = frozenset(["area", "mean", "stddev", "perim", "circ", "xm", "bx", "feret", "intden", "rawintden", "major"])
+IMAGEJ_HEADERS = {"area", "mean", "stddev", "perim", "circ", "xm", "bx", "feret", "intden", "major"}
 """Measurements that betray a Results table, even when its row numbers are gone."""
+SUMMARY_LABELS = ("Mean", "SD", "Min", "Max")
+"""The rows that Results > Summarize adds."""
 _AXIS = re.compile(r"([xy])(?:[\s_(\[]+([^\s()\[\]]+)[)\]]?)?")
 _PIXELS = ("px", "pix", "pixel", "pixels")
 
@@ -33,11 +43,16 @@ _PIXELS = ("px", "pix", "pixel", "pixels")
 def read_dot_table(path: Path, backdrop: Backdrop | None, importing: Importing) -> list[Annotation]:
     sheet = read_sheet(path, lambda header: bool(_axes(header)), "columns named x and y")
     unit, y_column, x_column = _axes(sheet.header)[0]
-    if sum(_AXIS.fullmatch(name.casefold()) is not None for name in sheet.header) > len(
-        {name.casefold() for name in sheet.header if _AXIS.fullmatch(name.casefold())}
-    ):
+    names = [name.casefold() for name in sheet.header]
+    if max(names.count(names[column]) for column in (x_column, y_column)) > 1:
         raise CellSelError(f"{path} has several columns with one name for x or y: keep one pair.")
-    sheet = _rows_of_the_image(sheet, backdrop)
+    label = _column(sheet, "label") if _is_results_table(sheet) else None
+    rows = [
+        (line, fields)
+        for line, fields in sheet.rows
+        if (fields[x_column] or fields[y_column]) and (label is None or fields[label] not in SUMMARY_LABELS)
+    ]
+    sheet = _rows_of_the_image(replace(sheet, rows=rows), backdrop)
     dots = _in_pixels(sheet, unit, y_column, x_column, backdrop, importing)
     return [
         Annotation((row, column), place, kind)
@@ -183,7 +198,7 @@ def _kinds(sheet: Sheet) -> list[str]:
     column = _column(sheet, *KIND_HEADERS)
     kinds = ["" if column is None else kind_named(unguarded(fields[column])) for _, fields in sheet.rows]
     # Among named kinds, the rows left blank are one more.
-    return [kind or "cell" for kind in kinds] if set(kinds) - {"", "not a cell"} else kinds
+    return [kind or "cell" for kind in kinds] if set(kinds) - {"", NOT_A_CELL} else kinds
 
 
 def _places(sheet: Sheet, backdrop: Backdrop | None) -> list[Place]:

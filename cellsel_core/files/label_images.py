@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,36 +29,65 @@ class NotLabels(CellSelError):
     """The picture is a photograph, or holds values that cannot be ids."""
 
 
-def label_annotations(
-    path: Path, backdrop: Backdrop | None, *, as_one: bool = False
-) -> tuple[Shape, list[Annotation]]:
-    """The image's size, and an area for each id; for each blob of a mask; or, `as_one`, for all but 0."""
+class Labels(NamedTuple):
+    """`place` is that of the plane read, if the file is a stack."""
+
+    shape: Shape
+    place: Place
+    areas: list[Annotation]
+
+
+def read_labels(path: Path, backdrop: Backdrop | None, *, as_mask: bool = False) -> Labels:
+    """An area for each id, or for each blob of a mask. `as_mask` takes all that is not 0 as one value."""
     with _matching_plane(path, backdrop) as (plane, place):
         if backdrop and tuple(plane.shape) != tuple(backdrop.plane.shape):
             (height, width), (rows, columns) = plane.shape, backdrop.plane.shape
             raise CellSelError(
                 f"{path} is {width} x {height} pixels, but {backdrop.plane.name} is {columns} x {rows}."
             )
-        parts = [_band_runs(_ids(plane.read(band), path, as_one), band.top) for band, _ in bands(plane.shape)]
-    is_8_bit = parts[0][0].dtype.itemsize == 1
+        parts = [
+            _band_runs(_ids(plane.read(band), path, as_mask), band.top) for band, _ in bands(plane.shape)
+        ]
     value, row, start, stop = (np.concatenate(part) for part in zip(*parts, strict=True))
     ids, owner = np.unique(value, return_inverse=True)
-    if len(ids) == 1 and ids[0] in (1, 255, 65535) and not as_one and not _is_our_own(path):
-        blob = _blobs(row, start, stop, plane.shape[1])
-        # In a deep image, 1 is as likely an id: then nearly all of it is one cell, and the rest stray pixels.
-        if is_8_bit or ids[0] > 1 or np.bincount(blob, stop - start).max() < 0.9 * (stop - start).sum():
-            ids, owner = np.arange(1, blob.max() + 2), blob
-    order = np.argsort(owner, kind="stable")
-    runs = Runs(len(ids), owner[order], row[order], start[order], stop[order])
-    *_, height, width = runs.frames()
-    if (boxed := int(height @ width)) > MOST_BOXES_OVER_A_PIXEL * plane.shape[0] * plane.shape[1]:
-        raise NotLabels(f"{path} is no label image or mask: its values are scattered, as in a photograph.")
+    runs = Runs(len(ids), owner, row, start, stop)
+    is_trusted = _is_our_own(path)
+    if as_mask or (len(ids) == 1 and not is_trusted and _is_mask(ids, runs)):
+        blob = _blobs(runs)
+        ids = np.arange(blob.max(initial=-1) + 1) + 1
+        runs = replace(runs, count=len(ids), owner=blob)
+    runs = runs.taken(np.argsort(runs.owner, kind="stable"))
+    *_, heights, widths = runs.frames()
+    boxed = int(heights @ widths)
+    if not (is_trusted or as_mask):
+        _refuse_if_not_cells(path, runs, boxed, plane.shape)
     limits.check_limit(path, boxed, limits.MAX_MASK_PIXELS, "pixels in the boxes around its labels")
-    return plane.shape, [
-        Annotation(region, place, id=int(cell_id))
-        for cell_id, region in zip(ids.tolist(), runs.regions(), strict=True)
-        if region
-    ]
+    areas = zip(ids.tolist(), runs.regions(), strict=True)
+    return Labels(
+        plane.shape, place, [Annotation(area, place, id=int(value)) for value, area in areas if area]
+    )
+
+
+def _is_mask(ids: Array, runs: Runs) -> bool:
+    """Of a picture with one value. In a deep image 1 may be an id too: of one cell, and stray pixels."""
+    if ids[0] == 1 and ids.dtype.itemsize > 1:
+        sizes = np.bincount(_blobs(runs), runs.stop - runs.start)
+        return bool(sizes.max() < 0.9 * sizes.sum())
+    return ids[0] in (1, 255, 65535)
+
+
+def _refuse_if_not_cells(path: Path, runs: Runs, boxed: int, shape: Shape) -> None:
+    pixels = shape[0] * shape[1]
+    if boxed > MOST_BOXES_OVER_A_PIXEL * pixels:
+        raise NotLabels(f"{path} is no label image or mask: its values are scattered, as in a photograph.")
+    # A pixel classifier numbers the background too, and gives all the cells one value.
+    if runs.count in (2, 3) and (runs.stop - runs.start).sum() == pixels:
+        blobs = sum(_blobs(runs.taken(runs.owner == owner)).max() + 1 for owner in range(runs.count))
+        if blobs >= 3 * runs.count:
+            raise NotLabels(
+                f"{path} gives each pixel one of {runs.count} classes, and none is 0: save the cells' class "
+                "as a mask, with 0 for the background."
+            )
 
 
 @contextmanager
@@ -91,8 +122,8 @@ def _matching_plane(path: Path, backdrop: Backdrop | None) -> Iterator[tuple[Pla
         yield file.plane(Position(max(place.series - 1, 0), max(place.z - 1, 0), t)), place
 
 
-def _ids(pixels: Array, path: Path, as_one: bool) -> Array:
-    if as_one:
+def _ids(pixels: Array, path: Path, as_mask: bool) -> Array:
+    if as_mask:
         painted: Array = (pixels != 0).any(axis=0)
         return painted
     values: Array = pixels[0]
@@ -118,12 +149,13 @@ def _band_runs(values: Array, top: int) -> tuple[Array, Array, Array, Array]:
     return value[kept], row + top, start, start + length[kept]
 
 
-def _blobs(row: Array, start: Array, stop: Array, width: int) -> Array:
+def _blobs(runs: Runs) -> Array:
     """Number the runs by blob, from 0. Corners connect, as in Analyze Particles."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    stride = width + 2
+    row, start, stop = runs.row, runs.start, runs.stop
+    stride = stop.max(initial=0) + 2
     first_below = np.searchsorted(row * stride + stop, (row + 1) * stride + start)
     end_below = np.searchsorted(row * stride + start, (row + 1) * stride + stop, side="right")
     upper, step = count_up(end_below - first_below)

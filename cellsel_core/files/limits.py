@@ -9,6 +9,7 @@ MAX_FILE_BYTES = 2**30
 """Of a ROI file or set, packed or unpacked."""
 MAX_TEXT_BYTES = 2**28
 """Of a table or a Cell Counter file, packed or unpacked."""
+MAX_TABLE_ROWS = 2_000_000
 MAX_ZIP_ENTRIES = 2_000_000
 MAX_COORDINATE = 2**24
 """Up to here, the floats in a ROI hold every whole number."""

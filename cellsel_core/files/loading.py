@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from roifile import ROI_TYPE
+from roifile import ROI_TYPE, ImagejRoi
 
 from cellsel_core.arrays import Shape
 from cellsel_core.cells import Cell, Cells
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.annotations import (
+    ANYWHERE,
     AS_WRITTEN,
     NOT_A_CELL,
     Annotation,
@@ -20,7 +21,7 @@ from cellsel_core.files.annotations import (
 )
 from cellsel_core.files.cell_counter import read_cell_counter
 from cellsel_core.files.dot_tables import read_dot_table
-from cellsel_core.files.label_images import LABEL_ENDINGS, NotLabels, label_annotations
+from cellsel_core.files.label_images import LABEL_ENDINGS, NotLabels, read_labels
 from cellsel_core.files.roi_reading import TIFF_ENDINGS, read_rois, roi_annotations, tiff_rois
 from cellsel_core.files.roi_shapes import is_area
 from cellsel_core.files.sheets import TABLE_ENDINGS
@@ -34,27 +35,33 @@ MARKS_ENDINGS = (*TABLE_ENDINGS, *LABEL_ENDINGS, *ROI_ENDINGS, ".xml")
 
 
 class AnnotationFile:
-    """Read once, however many planes it is laid on. With `as_one`, a picture is one area: all but its 0s."""
+    """Read once, however many planes it is laid on. `as_mask` takes any picture for a binary mask."""
 
-    def __init__(self, path: Path, importing: Importing = AS_WRITTEN, *, as_one: bool = False) -> None:
+    def __init__(self, path: Path, importing: Importing = AS_WRITTEN, *, as_mask: bool = False) -> None:
         self.path = Path(path)
         self.importing = importing
         self.picture_shape: Shape | None = None
         """Set once the file has turned out to be a label image or mask."""
-        self._as_one = as_one
+        self.held_anything = False
+        self._is_label_stack = False
+        self._as_mask = as_mask
         self._series: int | None = None
         self._all: list[Annotation] = []
         self._by_place: dict[Place, list[int]] | None = None
 
     def everywhere(self, backdrop: Backdrop | None) -> list[Annotation]:
-        """The marks on all the planes of the backdrop's series; from a stack of labels, on its plane alone."""
+        """The marks on every plane of the backdrop's series; of a stack of labels, on its plane alone."""
         series = backdrop.plane.position.series if backdrop else None
-        if self._by_place is None or series != self._series or self.picture_shape:
-            found = of_chosen_kinds(self._read(backdrop), self.path, self.importing)
+        if self._by_place is None or series != self._series or self._is_label_stack:
+            found = self._read(backdrop)
+            self.held_anything |= bool(found)
+            found = of_chosen_kinds(found, self.path, self.importing)
             if backdrop:
                 places = {
                     place: backdrop.resolved(place, self.path) for place in {each.place for each in found}
                 }
+                if backdrop.slices == backdrop.frames == 1 and len({place.z for place in places} - {0}) > 1:
+                    self.importing.note(f"{self.path} is of a stack: the marks of all its slices were taken.")
                 found = [each._replace(place=places[each.place]) for each in found]
                 found = [
                     each for each in found if each.place.series in (0, backdrop.plane.position.series + 1)
@@ -95,15 +102,19 @@ class AnnotationFile:
             )
         return areas
 
+    def refuse_if_all_passed_over(self) -> None:
+        """For when nothing was found: to write a count of 0 would be false if the file was not empty."""
+        if self.held_anything:
+            raise CellSelError(f"{self.path} has no cell of the chosen kind on the chosen plane.")
+
     def _read(self, backdrop: Backdrop | None) -> list[Annotation]:
         path, ending = self.path, self.path.suffix.lower()
-        plane = backdrop.plane if backdrop else None
         if ending in TABLE_ENDINGS:
             return read_dot_table(path, backdrop, self.importing)
         if ending == ".xml":
             return read_cell_counter(path)
         if ending in ROI_ENDINGS:
-            return roi_annotations(read_rois(path), path, plane, self.importing)
+            return self._from_rois(read_rois(path), backdrop)
         if ending not in LABEL_ENDINGS:
             raise CellSelError(
                 f"{path} is no file of marks or cells; those end in {', '.join(MARKS_ENDINGS)}."
@@ -111,15 +122,20 @@ class AnnotationFile:
         format_of(path)
         overlay = tiff_rois(path, "Overlays") if ending in TIFF_ENDINGS else []
         if any(is_area(roi) or roi.roitype == ROI_TYPE.POINT for roi in overlay):
-            return roi_annotations(overlay, path, plane, self.importing)
+            return self._from_rois(overlay, backdrop)
         try:
-            self.picture_shape, found = label_annotations(path, backdrop, as_one=self._as_one)
+            self.picture_shape, place, found = read_labels(path, backdrop, as_mask=self._as_mask)
         except NotLabels:
-            # A selection that was left active on a label image is not what the file is for. On a photograph it is.
+            # An active selection is a leftover on a label image, but on a photograph it is all there is.
             if ending in TIFF_ENDINGS and (selection := tiff_rois(path, "ROI")):
-                return roi_annotations(selection, path, plane, self.importing)
+                return self._from_rois(selection, backdrop)
             raise
+        self._is_label_stack = place != ANYWHERE
         return found
+
+    def _from_rois(self, rois: list[ImagejRoi], backdrop: Backdrop | None) -> list[Annotation]:
+        self.held_anything |= bool(rois)
+        return roi_annotations(rois, self.path, backdrop.plane if backdrop else None, self.importing)
 
 
 def as_cells(areas: Sequence[Annotation], shape: Shape | None, first_new_id: int = 1) -> Cells:
@@ -147,7 +163,7 @@ def read_cells(
     *,
     first_new_id: int = 1,
 ) -> Cells:
-    """The cells of a label image, a mask, ROIs or an overlay. With no `like`, ROIs get a plane that just fits."""
+    """The cells of labels, a mask, ROIs or an overlay. With no `like`, ROIs get a plane that just fits."""
     backdrop, file = as_backdrop(like), AnnotationFile(path, importing)
     areas = file.outlines(backdrop)
     return as_cells(areas, backdrop.plane.shape if backdrop else file.picture_shape, first_new_id)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.annotations import AS_WRITTEN, NOT_A_CELL, Annotation, Backdrop, Importing
-from cellsel_core.files.label_images import label_annotations
+from cellsel_core.files.label_images import read_labels
 from cellsel_core.files.loading import MARKS_ENDINGS, AnnotationFile
 from cellsel_core.files.naming import folded, full_path, relative_paths
 from cellsel_core.geometry import Box, Region
@@ -31,9 +31,8 @@ def match_marks(folder: Path, images: Sequence[Path]) -> dict[Path, list[Path]]:
     """
     folder = Path(folder)
     if not folder.is_dir():
-        raise CellSelError(
-            f"{folder} is not a folder of marks: {'it is a file' if folder.exists() else 'it does not exist'}."
-        )
+        cause = "it is a file" if folder.exists() else "it does not exist"
+        raise CellSelError(f"{folder} is not a folder of marks: {cause}.")
     listing = cache(_listing)
     found = _without_pictures_of_marks(
         {image: _files_for(folder, full_path(image), listing) for image in images}
@@ -79,16 +78,14 @@ def marked_planes(
     opened = [_opened(path, importing) for path in files]
     planes = image.planes() if files else []
     marked = [(plane, _marks_on(opened, Backdrop.of(plane, image))) for plane in planes]
-    is_alone = len(planes) == 1 and image.sizes["Z"] * image.sizes["T"] * len(image.layouts) == 1
+    # An empty file says that the only plane in use has no cells.
+    is_empty = len(planes) == 1 and not any(file.held_anything for file in opened)
+    is_alone = image.sizes["Z"] * image.sizes["T"] * len(image.layouts) == 1 if planes else False
     return [
         (plane, marks.complete_everywhere(plane.shape) if complete else marks)
         for plane, marks in marked
-        if marks or (complete and (is_alone or (len(planes) == 1 and _say_nothing(opened, plane, image))))
+        if marks or (complete and (is_alone or is_empty))
     ]
-
-
-def _say_nothing(files: Sequence[AnnotationFile], plane: Plane, image: ImageFile) -> bool:
-    return not any(file.everywhere(Backdrop.of(plane, image)) for file in files)
 
 
 def _role(path: Path) -> str:
@@ -97,7 +94,7 @@ def _role(path: Path) -> str:
 
 
 def _opened(path: Path, importing: Importing) -> AnnotationFile:
-    return AnnotationFile(path, importing, as_one=_role(path) == COMPLETE)
+    return AnnotationFile(path, importing, as_mask=_role(path) == COMPLETE)
 
 
 def _marks_on(files: Sequence[AnnotationFile], backdrop: Backdrop) -> Marks:
@@ -120,7 +117,9 @@ def _marks_on(files: Sequence[AnnotationFile], backdrop: Backdrop) -> Marks:
             else:
                 dots.append(mark.shape)
     # The same marks saved in two formats are still one mark a cell.
-    return Marks(*(tuple(dict.fromkeys(each)) for each in (dots, outlines, not_cells, complete)))
+    return Marks(
+        tuple(dict.fromkeys(dots)), tuple(dict.fromkeys(outlines)), tuple(not_cells), tuple(complete)
+    )
 
 
 def _region_of(shape: Dot | Region, plane: Plane) -> Region:
@@ -192,14 +191,14 @@ def _without_pictures_of_marks(found: dict[Path, list[Path]]) -> dict[Path, list
 
 def _holds_labels(path: Path) -> bool:
     try:
-        label_annotations(path, None)
+        read_labels(path, None)
     except CellSelError:
         return False
     return True
 
 
 def _owner(file: Path, folder: Path, rivals: list[Path], places: dict[Path, Path]) -> Path:
-    """The one image whose place among the images is the file's place among the marks, and that it names best."""
+    """The image that lies among the images where the file lies among the marks, and that it names best."""
     mirrored = [image for image in rivals if places[image].parent == file.parent.relative_to(folder)]
     best = mirrored or rivals
     if len(best) > 1:

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from cellsel_core.images.plane import Position
@@ -17,7 +18,8 @@ def full_path(path: Path) -> Path:
 def relative_paths(images: Sequence[Path]) -> list[Path]:
     """Each image's path from the deepest folder that holds them all."""
     parts = [full_path(image).parts for image in images]
-    shared = len(os.path.commonprefix([each[:-1] for each in parts]))
+    levels = zip(*(each[:-1] for each in parts), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     # Only images on different Windows drives share nothing.
     return [Path(*each[shared:]) if shared else Path(each[0].strip(":\\"), *each[1:]) for each in parts]
 

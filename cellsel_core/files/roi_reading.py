@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from zipfile import ZipFile
 
 from roifile import ROI_TYPE, ImagejRoi
@@ -21,7 +21,7 @@ logging.getLogger("roifile").addHandler(logging.NullHandler())
 
 TIFF_ENDINGS = (".tif", ".tiff")
 KIND_PROPERTY = "kind"
-_CELL_NAME = re.compile(r"cell-0*([1-9][0-9]{0,8})")
+_CELL_NAME = re.compile(r"cell-0*([1-9][0-9]{0,8})(_[szt][0-9]+)*")
 _KIND_LINE = re.compile(rf"^{KIND_PROPERTY}: (.*)$", re.MULTILINE)
 _NO_IMAGE = Box(0, 0, limits.MAX_COORDINATE, limits.MAX_COORDINATE)
 
@@ -47,7 +47,9 @@ def read_rois(path: Path) -> list[ImagejRoi]:
                 if name.lower().endswith(".roi") and not name.startswith("._")
             ]
             if names and not rois:
-                raise CellSelError(f"{path} holds no ROIs, only files such as {PurePosixPath(names[0][1])}.")
+                raise CellSelError(
+                    f"{path} holds no ROIs, only other files, such as {names[-1][0].filename}."
+                )
             return rois
 
 

@@ -43,7 +43,7 @@ def vertices(roi: ImagejRoi) -> Array:
     if roi.subpixel_coordinates is not None:
         return roi.subpixel_coordinates[:, ::-1].astype(float)
     assert roi.integer_coordinates is not None
-    return roi.integer_coordinates[:, ::-1] + np.array([roi.top, roi.left], float)
+    return np.asarray(roi.integer_coordinates[:, ::-1] + np.array([roi.top, roi.left]), float)
 
 
 def rings_of(roi: ImagejRoi) -> list[Array]:

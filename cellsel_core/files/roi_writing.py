@@ -1,6 +1,7 @@
 """ImageJ ROIs out: cells traced on pixel corners, and dots as points."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
@@ -15,12 +16,12 @@ from cellsel_core.files.annotations import ANYWHERE, Annotation, Place
 from cellsel_core.files.exporting import CAREFULLY, Exporter
 from cellsel_core.files.roi_reading import KIND_PROPERTY
 from cellsel_core.files.roi_shapes import CLOSE, LINE, MOVE
-from cellsel_core.geometry import Region
 from cellsel_core.measure.outlines import outlines_of
 from cellsel_core.measure.runs import batches
 
 LARGEST_SHORT = 32767
-"""Past this, versions of ImageJ disagree on a ROI's 16-bit fields. A composite holds floats instead."""
+"""Past this, versions of ImageJ disagree on a ROI's 16-bit fields, so floats are stored too."""
+_NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\._')
 
 
 def cell_name(cell_id: int) -> str:
@@ -30,15 +31,10 @@ def cell_name(cell_id: int) -> str:
 
 def cell_rois(cells: Cells, place: Place = ANYWHERE) -> Iterator[ImagejRoi]:
     """One ROI a cell, whatever its holes and parts. `tobytes()` gives what ImageJ's RoiDecoder reads."""
-    return region_rois([cell.region for cell in cells], [cell_name(cell.id) for cell in cells], place)
-
-
-def region_rois(
-    regions: Sequence[Region], names: Sequence[str], place: Place = ANYWHERE
-) -> Iterator[ImagejRoi]:
+    regions = [cell.region for cell in cells]
     for batch in batches(regions):
-        for rings, name in zip(outlines_of(regions[batch]), names[batch], strict=True):
-            yield _placed(_area_roi(rings, name), place)
+        for rings, cell in zip(outlines_of(regions[batch]), cells.cells[batch], strict=True):
+            yield _placed(_area_roi(rings, cell_name(cell.id)), place)
 
 
 def write_rois(path: Path, cells: Cells, *, place: Place = ANYWHERE, exporter: Exporter = CAREFULLY) -> None:
@@ -46,16 +42,13 @@ def write_rois(path: Path, cells: Cells, *, place: Place = ANYWHERE, exporter: E
     write_roi_file(path, cell_rois(cells, place), exporter)
 
 
-def write_point_rois(path: Path, dots: Sequence[Annotation], *, exporter: Exporter = CAREFULLY) -> None:
+def point_rois(dots: Sequence[Annotation]) -> Iterator[ImagejRoi]:
     """A multi-point ROI for each kind and plane."""
     groups: dict[tuple[str, Place], list[Annotation]] = defaultdict(list)
     for dot in dots:
         groups[dot.kind, dot.place._replace(stack_index=0)].append(dot)
-    rois = (
-        _placed(_point_roi(group, kind, f"points-{number}" if len(groups) > 1 else "points"), place)
-        for number, ((kind, place), group) in enumerate(groups.items(), start=1)
-    )
-    write_roi_file(path, rois, exporter)
+    for (kind, place), group in groups.items():
+        yield _placed(_point_roi(group, kind, kind or "points"), place)
 
 
 def write_roi_file(path: Path, rois: Iterable[ImagejRoi], exporter: Exporter = CAREFULLY) -> None:
@@ -68,9 +61,16 @@ def write_roi_file(path: Path, rois: Iterable[ImagejRoi], exporter: Exporter = C
             scratch.write_bytes(listed[0].tobytes())
             return
         with ZipFile(scratch, "w") as archive:
+            uses: Counter[str] = Counter()
             for roi in rois:
+                # Entries with one name would hide each other from most readers.
+                name = base = _NOT_IN_FILE_NAMES.sub("_", roi.name) or "roi"
+                while uses[name]:
+                    name = f"{base}-{uses[base]}"
+                    uses[base] += 1
+                uses[name] += 1
                 # ZipInfo's fixed date makes the same cells the same bytes.
-                entry = ZipInfo(f"{roi.name}.roi")
+                entry = ZipInfo(f"{name}.roi")
                 entry.external_attr = 0o644 << 16
                 archive.writestr(entry, roi.tobytes())
 
@@ -84,9 +84,11 @@ def _area_roi(rings: list[Array], name: str) -> ImagejRoi:
     corners = rings[0] if len(rings) == 1 else np.concatenate(rings)
     (top, left), (bottom, right) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     roi = ImagejRoi(name=name, top=top, left=left, bottom=bottom, right=right)
-    if len(rings) == 1 and max(bottom, right) <= LARGEST_SHORT:
+    if len(rings) == 1:
         roi.roitype, roi.n_coordinates = ROI_TYPE.TRACED, len(corners)
         roi.integer_coordinates = corners[:, ::-1] - (left, top)
+        if max(bottom, right) > LARGEST_SHORT:
+            roi.options, roi.subpixel_coordinates = ROI_OPTIONS.SUB_PIXEL_RESOLUTION, corners[:, ::-1]
         return roi
     steps = np.column_stack((np.full(len(corners), LINE), corners[:, ::-1]))
     ends = np.cumsum([len(ring) for ring in rings])

@@ -19,6 +19,7 @@ TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 """ImageJ long saved its Results as tab-separated text under the name `.xls`."""
 SEPARATORS = ",;\t| "
 HEADER_WITHIN_ROWS = 100
+EXCEL_ROWS = 2**20
 
 Row = tuple[int, list[str]]
 """A line's number from 1, and its fields."""
@@ -112,6 +113,7 @@ def read_sheet(path: Path, is_header: HeaderTest, needs: str) -> Sheet:
 def _text_sheets(data: bytes, path: Path, is_header: HeaderTest) -> list[Sheet]:
     from charset_normalizer import from_bytes
 
+    limits.check_limit(path, max(data.count(b"\n"), data.count(b"\r")), limits.MAX_TABLE_ROWS, "rows")
     decoded = from_bytes(data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1).best()
     if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
         raise CellSelError(f"{path} is neither text nor an .xlsx workbook: save it as CSV or .xlsx.")
@@ -135,8 +137,12 @@ def _workbook_sheets(data: bytes, path: Path, is_header: HeaderTest) -> list[She
         # openpyxl warns of styles and extensions that it would drop on saving.
         warnings.simplefilter("ignore", UserWarning)
         for page in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+            # Programs other than Excel often declare a wrong extent.
             page.reset_dimensions()
-            texts = (["" if value is None else str(value).strip() for value in row] for row in page.values)
+            texts = (
+                ["" if value is None else str(value).strip() for value in row]
+                for row in islice(page.values, EXCEL_ROWS)
+            )
             if sheet := _sheet(enumerate(texts, start=1), path, is_header, ""):
                 sheets.append(sheet)
     return sheets

@@ -1,7 +1,7 @@
 """CSV files that open safely in a spreadsheet."""
 
-import codecs
 import csv
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,16 +15,28 @@ from cellsel_core.arrays import Array
 from cellsel_core.files.exporting import CAREFULLY, Exporter
 
 Columns = Mapping[str, Sequence[object] | Array]
-FORMULA_STARTS = ("=", "+", "-", "@")
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_WOULD_CHANGE = re.compile(
+    r"\s*[=+\-@].*|[\t\r].*"  # A formula.
+    r"|0\d+|\d{12,}|\d+e[-+]?\d+|[\d.,]+%|true|false"  # A number that is shown another way.
+    rf"|\d{{1,4}}([-/.,:]\d{{1,3}})+|\d\d?([-/.]\d\d?)?[-/.](19|20)\d\d"  # A date or a decimal.
+    rf"|{_MONTH}[- ]?\d\d?|\d\d?[- ]?{_MONTH}",
+    re.IGNORECASE | re.DOTALL,
+)
+# A spreadsheet that splits at another mark than ours starts a field after it.
+_FORMULA_WITHIN = re.compile(r"(?<=[,;\t\r\n])(?=[ \"]*[=+\-@])")
+_GUARD_WITHIN = re.compile(r"(?<=[,;\t\r\n])'(?=[ \"]*[=+\-@])")
 
 
 def guarded(text: str) -> str:
-    """A spreadsheet would run a name like `=A1` or `-ctrl` as a formula. After an apostrophe it is text."""
-    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
+    """A spreadsheet would run `-ctrl`, and rewrite `007` or `1-2`. After an apostrophe, they stay text."""
+    text = _FORMULA_WITHIN.sub("'", text)
+    return f"'{text}" if _WOULD_CHANGE.fullmatch(text) else text
 
 
 def unguarded(text: str) -> str:
-    return text[1:] if text.startswith("'") and guarded(text[1:]) == text else text
+    return _GUARD_WITHIN.sub("", text[1:] if text[:1] == "'" and _WOULD_CHANGE.fullmatch(text, 1) else text)
 
 
 class TableWriter:
@@ -70,10 +82,6 @@ class TableWriter:
             return self._decimal(float(value))
         text = guarded(str(value))
         self.is_ascii &= text.isascii()
-        # A spreadsheet that splits at another mark than ours must find no formula after it either.
-        for separator in ",;\t\n\r":
-            for start in FORMULA_STARTS[::3]:
-                text = text.replace(separator + start, f"{separator}'{start}")
         return text
 
 
@@ -89,10 +97,9 @@ def writing_table(
         table = TableWriter(rows, header, decimal_comma)
         yield table
         rows.seek(0)
-        with scratch.open("wb") as file:
-            # Excel garbles UTF-8 that lacks this mark, and some scripts trip on it: so only where needed.
-            file.write(b"" if table.is_ascii else codecs.BOM_UTF8)
-            shutil.copyfileobj(rows.buffer, file)
+        # Excel garbles UTF-8 that lacks a byte order mark, and some scripts trip on one: so only if needed.
+        with scratch.open("w", encoding="utf-8" if table.is_ascii else "utf-8-sig", newline="") as file:
+            shutil.copyfileobj(rows, file)
 
 
 def write_table(

@@ -37,7 +37,7 @@ def write_labels(
             for index in members:
                 cells.cells[index].region.paint(labels, band, cells.cells[index].id)
             for top in range(0, len(labels), strip_rows):
-                yield bytes(deflate_encode(labels[top : top + strip_rows], level=1))
+                yield bytes(deflate_encode(labels[top : top + strip_rows].tobytes(), level=1))
 
     # Written by hand, since tifffile's ImageJ mode has no 32-bit integers. ImageJ reads strips, but no tiles.
     unit = "unit=micron\n" if pixel_size else ""

@@ -10,7 +10,7 @@ from cellsel_core.measure.runs import opens_group
 
 
 class Calipers(NamedTuple):
-    """For each shape: its longest distance, its narrowest width, and the area of its hull."""
+    """For each shape: its longest distance, its narrowest width, and its hull's area in pixels."""
 
     feret: Array
     min_feret: Array
@@ -35,29 +35,36 @@ def convex_hulls(rings: Rings) -> Rings:
         kept = np.concatenate(([True], ~dented, [True]))
         chain, row, column = chain[kept], row[kept], column[kept]
     order = np.argsort(chain, kind="stable")
-    owner = chain[order] // 2
-    first = np.flatnonzero(opens_group(owner))
-    corners = np.stack((row[order], column[order]), axis=1)
-    return Rings(rings.count, corners, np.append(first, len(order)), owner[first])
+    hulls = Rings.by_owner(rings.count, np.stack((row[order], column[order]), axis=1), chain[order] // 2)
+    # A pointed top or bottom is in both chains.
+    distinct = (hulls.corners != hulls.previous_corners()).any(axis=1)
+    return Rings.by_owner(rings.count, hulls.corners[distinct], hulls.corner_owners()[distinct])
 
 
 def calipers(hulls: Rings, height: float, width: float) -> Calipers:
-    """Measure hulls whose pixels are `height` by `width`."""
+    """Measure hulls whose pixels are `height` by `width`, by rotating calipers."""
+    scale = np.array([height, width])
+    end, start = hulls.corners * scale, hulls.previous_corners() * scale
+    side = end - start
+    first, sizes = hulls.bounds[:-1], np.diff(hulls.bounds)
+    ring = np.repeat(np.arange(len(sizes)), sizes)
+    # Headings grow once around each hull, so one search finds the side that runs against each side.
+    heading = np.arctan2(side[:, 0], -side[:, 1])
+    heading = (heading - heading[first][ring]) % (2 * np.pi)
+    against = np.searchsorted(7 * ring + heading, 7 * ring + (heading + np.pi) % (2 * np.pi))
+    # The farthest corner starts that side. Its neighbours cover parallel sides and rounding.
+    reach = start[first[ring] + (against - first[ring] + np.array([[-1], [0], [1]])) % sizes[ring]] - start
+    widths = np.abs(_cross(side, reach)).max(axis=0) / np.hypot(side[:, 0], side[:, 1])
+    distances = np.maximum((reach**2).sum(axis=2), ((reach - side) ** 2).sum(axis=2)).max(axis=0)
     result = Calipers(*np.zeros((3, hulls.count)))
-    sizes = np.diff(hulls.bounds)
-    for size in np.unique(sizes).tolist():
-        alike = np.flatnonzero(sizes == size)
-        corners = hulls.corners[hulls.bounds[alike, None] + np.arange(size)]
-        y, x = corners[..., 0] * height, corners[..., 1] * width
-        # From each corner, on axis 1, to each other, on axis 2.
-        down, right = y[:, None, :] - y[:, :, None], x[:, None, :] - x[:, :, None]
-        side = np.arange(size), (np.arange(size) + 1) % size
-        side_down, side_right = down[:, *side], right[:, *side]
-        spanned = np.abs(side_down[..., None] * right - side_right[..., None] * down)
-        length = np.hypot(side_down, side_right)
-        widths = np.divide(spanned.max(axis=2), length, out=np.full(length.shape, np.inf), where=length > 0)
-        owner = hulls.owner[alike]
-        result.feret[owner] = np.sqrt((down * down + right * right).max(axis=(1, 2)))
-        result.min_feret[owner] = widths.min(axis=1)
-        result.hull_area[owner] = spanned[:, :, 0].sum(axis=1) / 2
+    result.feret[hulls.owner] = np.sqrt(np.maximum.reduceat(distances, first))
+    result.min_feret[hulls.owner] = np.minimum.reduceat(widths, first)
+    # ImageJ rounds a hull's corners to whole pixels before it takes the area.
+    whole_end, whole_start = (np.floor(each + 0.5) for each in (hulls.corners, hulls.previous_corners()))
+    result.hull_area[hulls.owner] = np.abs(np.add.reduceat(_cross(whole_start, whole_end), first)) / 2
     return result
+
+
+def _cross(one: Array, other: Array) -> Array:
+    product: Array = one[..., 0] * other[..., 1] - one[..., 1] * other[..., 0]
+    return product

@@ -36,6 +36,12 @@ class Rings:
         bounds = np.cumsum([0, *(len(ring) for _, ring in owned)])
         return cls(len(shapes), corners, bounds, np.array([owner for owner, _ in owned], np.int64))
 
+    @classmethod
+    def by_owner(cls, count: int, corners: Array, owners: Array) -> Rings:
+        """One ring for each stretch of corners with the same owner."""
+        first = np.flatnonzero(opens_group(owners))
+        return cls(count, corners, np.append(first, len(owners)), owners[first])
+
     def corner_owners(self) -> Array:
         return np.repeat(self.owner, np.diff(self.bounds))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,7 +72,10 @@ class Runs:
         """What lies in `box`, with no empty runs."""
         start, stop = np.maximum(self.start, box.left), np.minimum(self.stop, box.right)
         kept = (start < stop) & (self.row >= box.top) & (self.row < box.bottom)
-        return Runs(self.count, self.owner[kept], self.row[kept], start[kept], stop[kept])
+        return replace(self, start=start, stop=stop).taken(kept)
+
+    def taken(self, which: Array) -> Runs:
+        return Runs(self.count, self.owner[which], self.row[which], self.start[which], self.stop[which])
 
     def frames(self) -> tuple[Array, Array, Array, Array, Array]:
         """The owner, top, left, height and width of each region that has pixels."""

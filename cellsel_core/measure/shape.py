@@ -1,6 +1,7 @@
 """Size and shape, as Fiji's Analyze > Measure gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,10 +14,18 @@ from cellsel_core.measure.runs import Runs, batches
 
 LENGTHS = ("perimeter", "feret", "min_feret", "major", "minor")
 
+DrawnSizes = Callable[[slice, float, float], dict[str, Array]]
+"""For a stretch of the regions, and a pixel's height and width: the `perimeter`, `feret`, `min_feret` and
+`hull_area` of the outlines that they were drawn with, in place of those of their pixels."""
 
-def measure_shapes(regions: Sequence[Region], pixel_size: PixelSize | None = None) -> dict[str, Array]:
+
+def measure_shapes(
+    regions: Sequence[Region], pixel_size: PixelSize | None = None, drawn: DrawnSizes | None = None
+) -> dict[str, Array]:
     """Columns in pixels; the same in micrometres if the pixel size is known; then ratios."""
-    parts = [_measure_batch(regions[batch], pixel_size) for batch in list(batches(regions)) or [slice(0)]]
+    parts = [
+        _measure_batch(regions, batch, pixel_size, drawn) for batch in list(batches(regions)) or [slice(0)]
+    ]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -34,10 +43,16 @@ def traced_perimeters(rings: Rings, height: float, width: float) -> Array:
     return np.bincount(rings.corner_owners(), lengths, rings.count)
 
 
-def _measure_batch(regions: Sequence[Region], pixel_size: PixelSize | None) -> dict[str, Array]:
-    runs = Runs.of(regions)
-    rings = trace(runs)
-    hulls = convex_hulls(rings)
+def _traced_sizes(rings: Rings, height: float, width: float) -> dict[str, Array]:
+    perimeter = traced_perimeters(rings, height, width)
+    return calipers(convex_hulls(rings), height, width)._asdict() | {"perimeter": perimeter}
+
+
+def _measure_batch(
+    regions: Sequence[Region], batch: slice, pixel_size: PixelSize | None, drawn: DrawnSizes | None
+) -> dict[str, Array]:
+    runs = Runs.of(regions[batch])
+    outline_sizes = partial(drawn, batch) if drawn else partial(_traced_sizes, trace(runs))
     length = runs.stop - runs.start
     area = runs.total(length)
     run_x, run_y = (runs.start + runs.stop) / 2, runs.row + 0.5
@@ -53,14 +68,10 @@ def _measure_batch(regions: Sequence[Region], pixel_size: PixelSize | None) -> d
         gap = np.hypot(mean - yy * height**2, xy * height * width)
         stretch = ((mean + gap) / (mean - gap)) ** 0.25
         diameter = np.sqrt(4 / np.pi * area * height * width)
-        return calipers(hulls, height, width)._asdict() | {
-            "perimeter": traced_perimeters(rings, height, width),
-            "major": diameter * stretch,
-            "minor": diameter / stretch,
-        }
+        return outline_sizes(height, width) | {"major": diameter * stretch, "minor": diameter / stretch}
 
     sizes, true_area = lengths(1, 1), area
-    solidity = area / sizes["hull_area"]
+    solidity = area / np.where(sizes["hull_area"] > 0, sizes["hull_area"], np.nan)
     columns = {"x_px": x, "y_px": y, "area_px": area.astype(np.int64)}
     columns |= {f"{name}_px": sizes[name] for name in LENGTHS}
     if pixel_size:

@@ -7,11 +7,11 @@ from cellsel_core.cells import Cells
 from cellsel_core.errors import CellSelError
 from cellsel_core.images.plane import Plane
 from cellsel_core.measure.intensity import measure_intensities
-from cellsel_core.measure.shape import measure_shapes
+from cellsel_core.measure.shape import DrawnSizes, measure_shapes
 
 
-def measure_cells(cells: Cells, plane: Plane) -> dict[str, Array]:
-    """A column for each measurement and a row for each cell, in the cells' order: see docs/measurements.md."""
+def measure_cells(cells: Cells, plane: Plane, drawn: DrawnSizes | None = None) -> dict[str, Array]:
+    """A column for each measurement, and a row for each cell in order. See docs/measurements.md."""
     if tuple(cells.shape) != tuple(plane.shape):
         raise CellSelError(
             f"{plane.name} is {plane.shape[1]} x {plane.shape[0]} pixels, but the cells to measure are "
@@ -19,4 +19,4 @@ def measure_cells(cells: Cells, plane: Plane) -> dict[str, Array]:
         )
     regions = [cell.region for cell in cells]
     ids = {"cell": np.array([cell.id for cell in cells], np.int64)}
-    return ids | measure_shapes(regions, plane.pixel_size) | measure_intensities(regions, plane)
+    return ids | measure_shapes(regions, plane.pixel_size, drawn) | measure_intensities(regions, plane)

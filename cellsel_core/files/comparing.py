@@ -1,0 +1,116 @@
+"""Files of results paired with files of truth, and read for an evaluation."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from cellsel_core.cells import Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.evaluation.compare import Comparison, Objects
+from cellsel_core.files.annotations import AS_WRITTEN, NOT_A_CELL, Backdrop, Importing
+from cellsel_core.files.label_images import LABEL_ENDINGS
+from cellsel_core.files.loading import MARKS_ENDINGS, ROI_ENDINGS, AnnotationFile, as_cells
+from cellsel_core.files.marks_folder import COMPLETE, NOT_CELLS, find_marks, match_marks
+from cellsel_core.files.naming import folded
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.reading import AS_SAVED, Reading, open_image
+
+
+class FilePair(NamedTuple):
+    found: Path
+    truth: Path
+    complete: Sequence[Path]
+
+
+def _is_complete(path: Path) -> bool:
+    return folded(path.stem).endswith(COMPLETE)
+
+
+def _holds_cells(path: Path) -> bool:
+    return path.suffix.lower() in MARKS_ENDINGS and not folded(path.stem).endswith((COMPLETE, NOT_CELLS))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    visible = (
+        path
+        for path in sorted(folder.rglob("*"))
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+    return [path for path in visible if _holds_cells(path) and path.is_file()]
+
+
+def pair_files(found: Path, truth: Path, importing: Importing = AS_WRITTEN) -> list[FilePair]:
+    """Two files, or the files of the same name in two folders. `found` may be the output folder of a run.
+
+    A result that has no truth is skipped. Truth that has no result is refused: leaving out an image on
+    which the run failed would flatter it.
+    """
+    for path in (found, truth):
+        if not path.exists():
+            raise CellSelError(f"{path} does not exist.")
+    if not truth.is_dir():
+        if found.is_dir():
+            raise CellSelError(f"{found} is a folder, but {truth} is a file: give two files or two folders.")
+        return [
+            FilePair(found, truth, [path for path in find_marks(truth.parent, truth) if _is_complete(path)])
+        ]
+    results = [found]
+    if found.is_dir():
+        results = _files_in(
+            next((found / name for name in ("labels", "rois") if (found / name).is_dir()), found)
+        )
+    pairs = []
+    for result, files in match_marks(truth, results).items():
+        answers = [path for path in files if _holds_cells(path)]
+        if len(answers) > 1:
+            raise CellSelError(f"{answers[0]} and {answers[1]} are both the truth for {result}: keep one.")
+        if answers:
+            pairs.append(FilePair(result, answers[0], [path for path in files if _is_complete(path)]))
+        elif files:
+            raise CellSelError(
+                f"{files[0]} has no file of cells beside it; if there are none, add an empty one."
+            )
+    if not pairs:
+        raise CellSelError(f"{truth} has no file that is named like a result in {found}.")
+    if found.is_dir():
+        paired = {pair.truth.resolve() for pair in pairs}
+        if unanswered := [path for path in _files_in(truth) if path.resolve() not in paired]:
+            raise CellSelError(f"{unanswered[0]} has no result of the same name in {found}.")
+        if skipped := len(results) - len(pairs):
+            importing.note(f"{skipped} of the results in {found} have no truth, and were not scored.")
+    return pairs
+
+
+def read_comparison(
+    pair: FilePair, like: Path | None = None, reading: Reading = AS_SAVED, importing: Importing = AS_WRITTEN
+) -> Comparison:
+    """`like` is the image that the files are about; without it, a label image among them stands in."""
+    like = like or next((path for path in pair[:2] if path.suffix.lower() in LABEL_ENDINGS), None)
+    with ExitStack() as stack:
+        backdrop = None
+        if like:
+            image = stack.enter_context(open_image(like, reading))
+            backdrop = Backdrop.of(image.only_plane(), image)
+        found, truth = (_objects(path, backdrop, importing) for path in (pair.found, pair.truth))
+        complete = [
+            area.shape
+            for path in pair.complete
+            for area in AnnotationFile(path, importing, as_one=True).outlines(backdrop)
+            if isinstance(area.shape, Region)
+        ]
+    if pair.complete and not complete:
+        raise CellSelError(f"{pair.complete[0]} holds no area, so no cell could be scored.")
+    if isinstance(found, Cells) and isinstance(truth, Cells) and backdrop is None:
+        shape = Box.around([Box.of(found.shape), Box.of(truth.shape)]).shape
+        found, truth = Cells(shape, found.cells), Cells(shape, truth.cells)
+    return Comparison(found, truth, complete, f"{pair.found} against {pair.truth}")
+
+
+def _objects(path: Path, backdrop: Backdrop | None, importing: Importing) -> Objects:
+    """Outlines, if every cell of the file has one; otherwise dots."""
+    marks = [mark for mark in AnnotationFile(path, importing).on(backdrop) if mark.kind != NOT_A_CELL]
+    holds_areas = path.suffix.lower() in (*LABEL_ENDINGS, *ROI_ENDINGS)
+    if holds_areas and all(isinstance(mark.shape, Region) for mark in marks):
+        return as_cells(marks, backdrop.plane.shape if backdrop else None)
+    return [mark.shape.centre if isinstance(mark.shape, Region) else mark.shape for mark in marks]

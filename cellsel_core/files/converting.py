@@ -1,0 +1,159 @@
+"""From one file of marks or cells to another, by their endings."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from roifile import ImagejRoi
+
+from cellsel_core.cells import Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.annotations import AS_WRITTEN, NOT_A_CELL, Annotation, Backdrop, Importing, Place
+from cellsel_core.files.cell_counter import write_cell_counter
+from cellsel_core.files.dot_tables import write_dot_table
+from cellsel_core.files.exporting import CAREFULLY, Exporter
+from cellsel_core.files.label_images import LABEL_ENDINGS
+from cellsel_core.files.loading import ROI_ENDINGS, AnnotationFile, as_cells
+from cellsel_core.files.naming import plane_suffix
+from cellsel_core.files.roi_reading import TIFF_ENDINGS
+from cellsel_core.files.roi_writing import cell_rois, point_rois, write_roi_file
+from cellsel_core.files.tiff_writing import write_labels, write_overlay
+from cellsel_core.geometry import Region
+from cellsel_core.images.plane import Position
+from cellsel_core.images.reading import AS_SAVED, ImageFile, Reading, open_image
+from cellsel_core.measure.bands import bands
+
+DOT_ENDINGS = (".csv", ".xml")
+WRITTEN_ENDINGS = (*TIFF_ENDINGS, *ROI_ENDINGS, *DOT_ENDINGS)
+
+
+def convert_file(
+    source: Path,
+    target: Path,
+    like: Path | None = None,
+    *,
+    reading: Reading = AS_SAVED,
+    importing: Importing = AS_WRITTEN,
+    exporter: Exporter = CAREFULLY,
+    as_dots: bool = False,
+    as_overlay: bool = False,
+) -> int:
+    """Return the number of cells written. `like` is the image that they were made on, read with `reading`.
+
+    Outlines become dots at their centres in a `.csv` or `.xml`, and `as_dots` in a ROI file too.
+    """
+    ending = target.suffix.lower()
+    if ending not in WRITTEN_ENDINGS:
+        raise CellSelError(f"{target} cannot be written: end its name in {', '.join(WRITTEN_ENDINGS)}.")
+    if as_overlay and (ending not in TIFF_ENDINGS or like is None):
+        raise CellSelError(f"{target} can be an image with an overlay only as a .tif, and with --like IMAGE.")
+    if as_dots and ending in TIFF_ENDINGS:
+        raise CellSelError(f"{target} cannot hold dots: end its name in .csv, .xml, .zip or .roi.")
+    for original in (source, like):
+        if original and target.exists() and original.exists() and target.samefile(original):
+            raise CellSelError(f"{target} is being read, so it cannot be written too: choose another name.")
+    file = AnnotationFile(source, importing)
+    # A label image, or an image with an overlay, has a size and a calibration of its own.
+    is_own_image = like is None and source.suffix.lower() in LABEL_ENDINGS
+    if like is None and not is_own_image:
+        return _write_marks(file, target, None, exporter, as_dots)
+    if ending not in TIFF_ENDINGS:
+        # Marks keep their slices, so a z-stack needs no choice.
+        reading = replace(reading, z=reading.z or "each")
+    with open_image(like or source, reading) as image:
+        if ending in TIFF_ENDINGS:
+            return _write_picture(file, target, image, exporter, as_overlay)
+        if ending == ".xml" and is_own_image:
+            importing.note(f"Cell Counter will load {target} only onto {source.name}: --like names another.")
+        return _write_marks(file, target, image, exporter, as_dots)
+
+
+def _write_picture(
+    file: AnnotationFile, target: Path, image: ImageFile, exporter: Exporter, as_overlay: bool
+) -> int:
+    backdrop = Backdrop.of(image.only_plane(), image)
+    cells = as_cells(file.outlines(backdrop), backdrop.plane.shape)
+    if not cells:
+        file.refuse_if_all_passed_over()
+    if as_overlay:
+        write_overlay(target, backdrop.plane, cells, exporter=exporter)
+    else:
+        write_labels(target, cells, backdrop.plane.pixel_size, exporter=exporter)
+        if file.picture_shape is None and (covered := _covered_pixels(cells)):
+            file.importing.note(
+                f"{file.path}: ROIs overlap in {covered} pixels, which went to the later one."
+            )
+    return len(cells)
+
+
+def _write_marks(
+    file: AnnotationFile, target: Path, image: ImageFile | None, exporter: Exporter, as_dots: bool
+) -> int:
+    ending = target.suffix.lower()
+    if image is None and ending in (*TIFF_ENDINGS, ".xml"):
+        needed = "name" if ending == ".xml" else "size"
+        raise CellSelError(
+            f"{target} needs the {needed} of the image that {file.path} is for: give it with --like."
+        )
+    backdrops = [Backdrop.of(plane, image) for plane in image.planes()] if image else []
+    marks = _marks_of(file, backdrops)
+    if not marks:
+        file.refuse_if_all_passed_over()
+    if ending != ".csv" and len({mark.place.series for mark in marks}) > 1:
+        raise CellSelError(f"{target} cannot tell series apart: give --like, and choose one with --series.")
+    dots = [
+        mark._replace(shape=mark.shape.centre) if isinstance(mark.shape, Region) else mark for mark in marks
+    ]
+    if ending == ".csv":
+        write_dot_table(target, dots, exporter=exporter)
+    elif ending == ".xml":
+        write_cell_counter(target, dots, backdrops[0], exporter=exporter)
+    elif as_dots:
+        write_roi_file(target, point_rois(dots), exporter)
+    else:
+        areas = [mark for mark in marks if isinstance(mark.shape, Region)]
+        points = point_rois([mark for mark in marks if not isinstance(mark.shape, Region)])
+        write_roi_file(target, [*_area_rois(areas), *points], exporter)
+    return sum(mark.kind != NOT_A_CELL for mark in marks)
+
+
+def _marks_of(file: AnnotationFile, backdrops: list[Backdrop]) -> list[Annotation]:
+    if not backdrops:
+        return file.everywhere(None)
+    # A mark that names no plane is on them all, but is written once.
+    first_series = backdrops[0].plane.position.series
+    marks = {
+        id(mark): mark
+        for backdrop in backdrops
+        for mark in file.on(backdrop)
+        if mark.place.series or backdrop.plane.position.series == first_series
+    }
+    return list(marks.values())
+
+
+def _area_rois(areas: list[Annotation]) -> Iterator[ImagejRoi]:
+    """ROIs stay as they were drawn and named. Labels are traced; in a stack, one id may be on many planes."""
+    labels: dict[Place, list[Annotation]] = defaultdict(list)
+    for area in areas:
+        if area.roi:
+            yield area.roi
+        else:
+            labels[area.place].append(area)
+    positions = [Position(0, max(place.z - 1, 0), max(place.t - 1, 0)) for place in labels]
+    for (place, found), position in zip(labels.items(), positions, strict=True):
+        suffix = plane_suffix(position, positions)
+        for roi in cell_rois(as_cells(found, None), place):
+            roi.name += suffix
+            yield roi
+
+
+def _covered_pixels(cells: Cells) -> int:
+    regions = [cell.region for cell in cells]
+    painted = 0
+    for band, members in bands(cells.shape, regions):
+        painted += int(
+            np.count_nonzero(Cells(cells.shape, tuple(cells.cells[i] for i in members)).labels(band))
+        )
+    return sum(region.area for region in regions) - painted

@@ -1,0 +1,132 @@
+"""Measuring the cells of a file on their image, into the tables and files that a batch would write."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from cellsel_core import __version__
+from cellsel_core.cells import Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.annotations import AS_WRITTEN, Annotation, Backdrop, Importing
+from cellsel_core.files.exporting import CAREFULLY, Exporter
+from cellsel_core.files.loading import AnnotationFile, as_cells
+from cellsel_core.files.naming import plane_suffix
+from cellsel_core.files.roi_sizes import drawn_sizes
+from cellsel_core.files.roi_writing import cell_name, cell_rois, write_roi_file
+from cellsel_core.files.tables import Columns, write_table, writing_table
+from cellsel_core.files.tiff_writing import write_labels
+from cellsel_core.images.formats.choice import plain_errors
+from cellsel_core.images.reading import AS_SAVED, ImageFile, Reading, open_image
+from cellsel_core.measure import measure_cells
+
+
+class _Measured(NamedTuple):
+    backdrop: Backdrop
+    areas: list[Annotation]
+    cells: Cells
+    columns: Columns
+
+
+def measure_file(
+    image_path: Path,
+    cells_path: Path,
+    out: Path,
+    *,
+    reading: Reading = AS_SAVED,
+    importing: Importing = AS_WRITTEN,
+    exporter: Exporter = CAREFULLY,
+    decimal_comma: bool = False,
+) -> int:
+    """Return the number of rows. `out` is a folder of results, or a `.csv` for the table of cells alone."""
+    is_table = out.suffix.lower() == ".csv"
+    table = out if is_table else out / "cells.csv"
+    if not is_table:
+        exporter = replace(exporter, root=out)
+        _check_folder(out, exporter)
+    with open_image(image_path, reading) as image:
+        measured = list(_measure_planes(image, AnnotationFile(cells_path, importing)))
+    places = [_place_columns(image_path, each.backdrop) for each in measured]
+    pictures = [] if is_table else _label_and_roi_paths(out, image_path, measured)
+    # A file that was measured, such as ROIs edited where a run left them, stays as it is.
+    inputs = {image_path.resolve(), cells_path.resolve()}
+    for path in (path for pair in pictures for path in pair if path.resolve() not in inputs):
+        exporter.check(path)
+
+    header = dict.fromkeys(
+        ["image", "cell", *places[0], *(name for each in measured for name in each.columns)]
+    )
+    with writing_table(table, list(header), decimal_comma=decimal_comma, exporter=exporter) as rows:
+        for each, place in zip(measured, places, strict=True):
+            rows.add_columns(each.columns, **place)
+    if not is_table:
+        for each, (labels, rois) in zip(measured, pictures, strict=True):
+            if labels.resolve() not in inputs:
+                write_labels(labels, each.cells, each.backdrop.plane.pixel_size, exporter=exporter)
+            if rois.resolve() not in inputs:
+                _write_rois(rois, each, exporter)
+        counts: dict[str, list[object]] = {
+            "image": [],
+            "count": [len(each.cells) for each in measured],
+            "status": ["ok"] * len(places),
+        }
+        by_plane = {name: [place[name] for place in places] for name in places[0]}
+        write_table(out / "counts.csv", counts | by_plane, decimal_comma=decimal_comma, exporter=exporter)
+        record = {
+            "command": "measure",
+            "version": __version__,
+            "image": str(image_path),
+            "cells": str(cells_path),
+        }
+        with exporter.writing(out / "run.json") as scratch:
+            scratch.write_text(json.dumps(record | {"reading": asdict(reading)}, indent=2))
+    return sum(len(each.cells) for each in measured)
+
+
+def _measure_planes(image: ImageFile, file: AnnotationFile) -> Iterator[_Measured]:
+    """A ROI that names no plane is measured on every one, as by Fiji's Multi Measure."""
+    found_any = False
+    for plane in image.planes():
+        backdrop = Backdrop.of(plane, image)
+        areas = file.outlines(backdrop)
+        found_any |= bool(areas)
+        cells = as_cells(areas, plane.shape)
+        rois = [area.roi for area in areas if area.roi]
+        columns: Columns = measure_cells(cells, plane, drawn_sizes(rois) if rois else None)
+        if rois:
+            columns = {**columns, "roi": [area.name for area in areas]}
+        yield _Measured(backdrop, areas, cells, columns)
+    if not found_any:
+        file.refuse_if_all_passed_over()
+
+
+def _check_folder(out: Path, exporter: Exporter) -> None:
+    if out.exists() and not out.is_dir():
+        raise CellSelError(f"{out} is a file: name a folder for the results, or a table that ends in .csv.")
+    for name in ("cells.csv", "counts.csv", "run.json"):
+        exporter.check(out / name)
+    if (out / "run.json").exists() and not exporter.overwrite:
+        with plain_errors(out / "run.json"):
+            if json.loads((out / "run.json").read_bytes()).get("command") != "measure":
+                raise CellSelError(
+                    f"{out} holds the tables of a run, which would be lost: choose another folder."
+                )
+
+
+def _place_columns(image_path: Path, backdrop: Backdrop) -> dict[str, object]:
+    series, z, t = backdrop.plane.position
+    return {"image": image_path.name, "series": series + 1, "z": "max" if z is None else z + 1, "t": t + 1}
+
+
+def _label_and_roi_paths(out: Path, image_path: Path, measured: list[_Measured]) -> list[tuple[Path, Path]]:
+    positions = [each.backdrop.plane.position for each in measured]
+    names = [image_path.stem + plane_suffix(position, positions) for position in positions]
+    return [(out / "labels" / f"{name}.tif", out / "rois" / f"{name}.zip") for name in names]
+
+
+def _write_rois(path: Path, measured: _Measured, exporter: Exporter) -> None:
+    """Drawn ROIs are only renamed: traced again, an oval would no longer have the table's perimeter."""
+    pairs = zip(measured.areas, measured.cells, strict=True)
+    drawn = [replace(area.roi, name=cell_name(cell.id)) for area, cell in pairs if area.roi]
+    write_roi_file(path, drawn or cell_rois(measured.cells, measured.backdrop.place), exporter)
