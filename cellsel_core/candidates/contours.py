@@ -59,7 +59,7 @@ class Contours:
         at_a_change = (owners[(_SIDES @ strides)[:, None] + pixels] != nodes).any(axis=0)
         pixels, nodes = pixels[at_a_change], nodes[at_a_change]
         # A pixel on a node's contour is on that of each node below which holds it, so climb while it stays.
-        entries = []
+        entries: list[tuple[IntArray, IntArray, IntArray]] = []
         while not entries or len(nodes):
             open_sides = outside(nodes, pixels, _SIDES).sum(axis=0)
             pixels, nodes, open_sides = (values[open_sides > 0] for values in (pixels, nodes, open_sides))
@@ -97,7 +97,7 @@ class Contours:
 
     def circularities(self) -> FloatArray:
         """About 1 for a disc, and less for any other shape."""
-        return 4 * np.pi * self.forest.areas / self.perimeters() ** 2
+        return np.asarray(4 * np.pi * self.forest.areas / self.perimeters() ** 2)
 
 
 def axes(forest: Forest) -> tuple[FloatArray, FloatArray]:

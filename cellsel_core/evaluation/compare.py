@@ -116,7 +116,7 @@ def _match_dots(found: Objects, truth: Objects, tolerance: float | None) -> int:
 
 
 def _radii(cells: Cells) -> FloatArray:
-    return np.sqrt(np.array([cell.region.area for cell in cells], float) / np.pi)
+    return np.array([math.sqrt(cell.region.area / math.pi) for cell in cells])
 
 
 def _numbered_labels(cells: Cells) -> IntArray:

@@ -96,7 +96,7 @@ def read_comparison(
         complete = [
             area.shape
             for path in pair.complete
-            for area in AnnotationFile(path, importing, as_one=True).outlines(backdrop)
+            for area in AnnotationFile(path, importing, as_mask=True).outlines(backdrop)
             if isinstance(area.shape, Region)
         ]
     if pair.complete and not complete:

@@ -15,9 +15,8 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.learning.lesson import Lesson, Weights
 from cellsel_core.learning.losses import ErrorWeights, cover_loss, hamming_loss, topological_loss
 from cellsel_core.learning.structured import Sample, cross_validate, fit_svm, svm_gains
-from cellsel_core.maps.maps import Maps
+from cellsel_core.maps.maps import Maps, MapSource
 from cellsel_core.methods.fields import check_options, option
-from cellsel_core.methods.method import MapSource
 from cellsel_core.progress import Reporter, part_of
 from cellsel_core.selection.dynamic import select_best
 from cellsel_core.selection.linear import select_by_lp
