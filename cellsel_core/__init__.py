@@ -1,3 +1,46 @@
 """CellSel's core: learn cells from a few marks and outline all the others. No Qt, no printing."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from cellsel_core.cells import Cell as Cell
+    from cellsel_core.cells import Cells as Cells
+    from cellsel_core.errors import CellSelError as CellSelError
+    from cellsel_core.geometry import Box as Box
+    from cellsel_core.geometry import Region as Region
+    from cellsel_core.images.plane import Plane as Plane
+    from cellsel_core.images.reading import read_plane as read_plane
+    from cellsel_core.marks import Example as Example
+    from cellsel_core.marks import Marks as Marks
+    from cellsel_core.model.model import Model as Model
+    from cellsel_core.model.settings import Settings as Settings
+    from cellsel_core.model.training import train as train
+
+_HOMES = {
+    "Box": "geometry",
+    "Cell": "cells",
+    "CellSelError": "errors",
+    "Cells": "cells",
+    "Example": "marks",
+    "Marks": "marks",
+    "Model": "model.model",
+    "Plane": "images.plane",
+    "Region": "geometry",
+    "Settings": "model.settings",
+    "read_plane": "images.reading",
+    "train": "model.training",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use: PyTorch takes over a second, and the window and `--help` do without it."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

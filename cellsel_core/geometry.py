@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,11 @@ class Box(NamedTuple):
     @classmethod
     def of(cls, shape: Shape) -> Box:
         return cls(0, 0, shape[0], shape[1])
+
+    @classmethod
+    def at(cls, row: float, column: float) -> Box:
+        """The pixel that holds a point."""
+        return cls(0, 0, 1, 1).moved(math.floor(row + 0.5), math.floor(column + 0.5))
 
     @classmethod
     def around(cls, boxes: Iterable[Box]) -> Box:
@@ -61,6 +67,10 @@ class Box(NamedTuple):
     def holds(self, row: float, column: float) -> bool:
         """Whether a point lies on one of the box's pixels. A pixel's centre has whole coordinates."""
         return self.top <= row + 0.5 < self.bottom and self.left <= column + 0.5 < self.right
+
+    def holding(self, points: Array) -> BoolArray:
+        """`holds` for each of (point, 2)."""
+        return np.asarray(((points + 0.5 >= self[:2]) & (points + 0.5 < self[2:])).all(axis=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from cellsel_core.arrays import Shape
 from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box, Region
+from cellsel_core.images.plane import Plane
 
 Dot = tuple[float, float]
 """(row, column), in pixels from 0; a pixel's centre has whole coordinates."""
@@ -56,3 +57,11 @@ class Marks:
                 raise CellSelError(
                     f"{source} has an area at x={region.left}, y={region.top}, outside {size}."
                 )
+
+
+@dataclass(frozen=True)
+class Example:
+    """A plane and the marks on it."""
+
+    plane: Plane
+    marks: Marks

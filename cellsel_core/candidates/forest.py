@@ -19,13 +19,15 @@ class Forest:
     """Candidates, numbered so that children come before their parent.
 
     `node_of_pixel` maps each pixel to its smallest node; inner nodes may own pixels too. A node exists from
-    the level `birth` to the level `death`, in whatever the tree was built on.
+    the level `birth` to the level `death`, in whatever the tree was built on. Where the candidates end at the
+    0.5 contour of a map, `coverage` is that map, and places outlines to a fraction of a pixel.
     """
 
     parents: IntArray
     node_of_pixel: IntArray
     birth: FloatArray
     death: FloatArray
+    coverage: FloatArray | None = None
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -141,7 +143,11 @@ class Forest:
         numbers = np.append(np.cumsum(kept) - 1, NONE)
         heirs = np.append(numbers[self.nearest_marked(kept)], NONE).astype(np.int32)
         return Forest(
-            heirs[self.parents[kept]], heirs[self.node_of_pixel], self.birth[kept], self.death[kept]
+            heirs[self.parents[kept]],
+            heirs[self.node_of_pixel],
+            self.birth[kept],
+            self.death[kept],
+            self.coverage,
         )
 
     def overlaps(self, labels: IntArray) -> tuple[IntArray, IntArray, IntArray]:

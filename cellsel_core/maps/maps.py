@@ -1,11 +1,17 @@
 """What candidates are cut from."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from cellsel_core.arrays import FloatArray
 
+MapSource = Literal["network", "intensity", "imported"]
+
 WORKING_DIAMETER = 20.0
 """Images are resized so that the typical cell is this many pixels across."""
+
+LARGEST_AREA = 4000
+"""The size cap of candidates, in working pixels: 3.6 typical cells across."""
 
 
 @dataclass(frozen=True, eq=False)

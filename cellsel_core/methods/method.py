@@ -1,15 +1,13 @@
 """The parts that a method chooses."""
 
 from collections.abc import Sequence
-from typing import Literal, Protocol
+from typing import Protocol
 
 from cellsel_core.arrays import BoolArray, FloatArray
 from cellsel_core.candidates.forest import Forest
 from cellsel_core.learning.lesson import Lesson, Weights
-from cellsel_core.maps.maps import Maps
+from cellsel_core.maps.maps import Maps, MapSource
 from cellsel_core.progress import Reporter
-
-MapSource = Literal["network", "intensity", "imported"]
 
 
 class Method(Protocol):

@@ -1,0 +1,1 @@
+"""Training a model, keeping it, and finding cells with it."""

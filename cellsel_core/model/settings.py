@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from cellsel_core.errors import CellSelError
+
 Option = str | float | int | bool
+CELL_SIZES_PX = 2, 2000
 
 
 @dataclass(frozen=True)
@@ -22,3 +25,13 @@ class Settings:
     sensitivity: float = 0.0
     steps: int = 600
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, value, (low, high) in (
+            ("cell size in pixels", self.cell_size_px, CELL_SIZES_PX),
+            ("sensitivity", self.sensitivity, (-1, 1)),
+            ("number of steps", self.steps, (1, 100_000)),
+            ("seed", self.seed, (0, 2**32 - 1)),
+        ):
+            if value is not None and not low <= value <= high:
+                raise CellSelError(f"The {name} must be from {low} to {high}, not {value:g}.")

@@ -1,0 +1,80 @@
+"""`cellsel train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cellsel_app.cli import marks_options, options
+from cellsel_app.cli.terminal import progress_bar
+from cellsel_core.errors import CellSelError
+from cellsel_core.model.settings import Settings
+
+
+def train(
+    images: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
+    marks: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder of marks: a.csv for a.tif, and so on.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The .cellsel file to write.")
+    ],
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Every cell is marked in each image that has a marks file.")
+    ] = False,
+    channel: options.Channel = None,
+    cell_size: Annotated[
+        float | None,
+        typer.Option(metavar="PX", help="A typical cell's diameter; found from the marks if not given."),
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, semisupervised or topological.")
+    ] = Settings.method,
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="An option of the method; repeatable.")
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Images without marks, for semisupervised; repeatable."),
+    ] = None,
+    maps: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Probability maps made elsewhere, in place of the network's."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="The same marks and seed give the same model.")
+    ] = Settings.seed,
+    steps: Annotated[int, typer.Option(metavar="N", help="How long the network trains.")] = Settings.steps,
+    kind: marks_options.Kind = None,
+    units: marks_options.Units = None,
+    z: options.Z = None,
+    axes: options.Axes = None,
+    series: options.Series = None,
+    t: options.Time = None,
+    pixel_size: options.PixelSize = None,
+    channel_names: options.ChannelNames = None,
+) -> None:
+    """Learn cells from a few marks, and save the model."""
+    from cellsel_core.batch.training_set import TrainingSet
+    from cellsel_core.model.model_file import check_replaceable
+
+    chosen = {"maps": "imported"} if maps else {}
+    for pair in option or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise CellSelError(f"--option takes NAME=VALUE, not '{pair}'.")
+        chosen[name.strip().lower().replace("-", "_")] = value
+    settings = Settings(method.lower(), chosen, tuple(channel or ()), cell_size, steps=steps, seed=seed)
+    check_replaceable(output)
+    reading = options.reading_from(axes, z, pixel_size, series, t, channel_names)
+    with progress_bar() as report, TrainingSet(reading, maps) as files:
+        examples = files.examples(images, marks, marks_options.importing_from(kind, units), complete=complete)
+        others = files.unlabelled(unlabelled or [])
+        # Bad input has been refused by now, without the wait for PyTorch.
+        from cellsel_core.model import training
+
+        model = training.train(examples, settings, unlabelled=others, report=report)
+    model.save(output)
+    print(
+        f"Learned from {model.marked_cells} cells, about {model.settings.cell_size_px:.0f} px across: {output}"
+    )

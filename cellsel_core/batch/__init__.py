@@ -1,0 +1,1 @@
+"""Training on folders of images, and running a model over them."""

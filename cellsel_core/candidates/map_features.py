@@ -1,0 +1,58 @@
+"""The default method's features. All accumulate from the leaves to the roots."""
+
+import numpy as np
+
+from cellsel_core.arrays import FloatArray
+from cellsel_core.candidates.forest import NONE, Forest
+from cellsel_core.maps.maps import WORKING_DIAMETER, Maps
+
+
+def map_features(forest: Forest, maps: Maps) -> FloatArray:
+    """(node, feature), each of a size around 1, and meaning the same for every kind of image."""
+    areas = forest.areas
+    inside, border, centre = (
+        m.ravel()[forest.covered].astype(float) for m in (maps.inside, maps.border, maps.centre)
+    )
+    rows, columns = (axis.astype(float) for axis in forest.coordinates)
+
+    def mean(values: FloatArray) -> FloatArray:
+        return forest.sums(values) / areas
+
+    row, column = forest.centres.T
+    tall = mean(rows * rows) - row**2 + 1 / 12
+    wide = mean(columns * columns) - column**2 + 1 / 12
+    skew = mean(rows * columns) - row * column
+    ellipse = np.sqrt(np.maximum(tall * wide - skew**2, 1 / 144))
+    mass = mean(centre) + 1e-6
+    # In a whole cell, the centre map is balanced on the region's middle and gathered around it.
+    shift = np.hypot(mean(centre * rows) / mass - row, mean(centre * columns) / mass - column)
+    spread = (
+        mean(centre * (rows**2 + columns**2)) / mass
+        - 2 * (row * mean(centre * rows) + column * mean(centre * columns)) / mass
+    )
+    spread += row**2 + column**2
+    top, left, bottom, right = forest.boxes.T
+    height, width = maps.inside.shape
+    has_parent = forest.parents != NONE
+    largest_child = np.zeros(len(forest))
+    np.maximum.at(largest_child, forest.parents[has_parent], areas[has_parent])
+    features = [
+        np.log(areas / (np.pi / 4 * WORKING_DIAMETER**2)) / 2,
+        np.log((tall + wide) / (2 * ellipse)),
+        3 * (1 - np.minimum(areas / (4 * np.pi * ellipse), 1)),
+        3 * (1 - mean(inside)),
+        3 * (1 - forest.maxima(inside)),
+        3 * mean(border),
+        6 * mean(border * centre) / mass,
+        3 * mass,
+        2 * forest.maxima(centre),
+        3 * shift / np.sqrt(tall + wide),
+        3 * (np.clip(spread / (tall + wide), 0, 2) - 0.7),
+        2 * forest.birth,
+        2 * forest.death,
+        2 * np.sqrt(forest.upwards(forest.birth, np.maximum)),
+        largest_child / areas,
+        np.where(has_parent, areas / areas[forest.parents], 1),
+        (top == 0) | (left == 0) | (bottom == height) | (right == width),
+    ]
+    return np.stack(features, axis=1).astype(np.float32)

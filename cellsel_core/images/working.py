@@ -1,0 +1,126 @@
+"""A plane at the working scale."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from cellsel_core.arrays import Array, BoolArray, FloatArray, Shape
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.levels import Levels, noise_of
+from cellsel_core.images.plane import Plane
+from cellsel_core.images.tiles import pieces, samples
+
+_READ_SIDE = 2048
+_SAMPLE_SIDE = 384
+_SAMPLES = 25
+
+
+def resampled(
+    image: Array, shape: Shape, span: tuple[float, float, float, float] | None = None
+) -> FloatArray:
+    """Resize a 2-D image, or the `span` (top, left, bottom, right) of it, without aliasing."""
+    box = span and (span[1], span[0], span[3], span[2])
+    source = Image.fromarray(np.ascontiguousarray(image, np.float32))
+    return np.asarray(source.resize((shape[1], shape[0]), Image.Resampling.BILINEAR, box))
+
+
+class WorkingPlane:
+    """A plane resized by about `scale` and normalised, window by window. Windows agree where they overlap."""
+
+    def __init__(self, plane: Plane, scale: float) -> None:
+        self.plane, self.scale = plane, scale
+        self.shape: Shape = max(1, round(plane.shape[0] * scale)), max(1, round(plane.shape[1] * scale))
+        self.box = Box.of(self.shape)
+        self.zoom = self.shape[0] / plane.shape[0], self.shape[1] / plane.shape[1]
+        self._samples = samples(self.shape, _SAMPLE_SIDE, _SAMPLES)
+
+    def window(self, box: Box) -> FloatArray:
+        """Normalised (channel, row, column), for a box of working pixels."""
+        return self.levels.apply(self._resized(box))
+
+    def _resized(self, box: Box) -> FloatArray:
+        return self._whole[:, *box.slices] if self._samples == [self.box] else self.read(box)
+
+    @cached_property
+    def levels(self) -> Levels:
+        # Enlarging smooths the noise from pixel to pixel, and so hides it.
+        noise = self._raw_noise * min(1.0, *self.zoom) * 0.7
+        windows = [self._resized(box) for box in self._samples]
+        return Levels.of(windows, is_rgb=self.plane.is_rgb, noise=noise)
+
+    @property
+    def noise(self) -> FloatArray:
+        """Each channel's normalised noise: a mean of n working pixels varies by this over the root of n."""
+        return self._raw_noise * math.sqrt(self.zoom[0] * self.zoom[1]) / self.levels.spread
+
+    def to_working(self, points: FloatArray) -> FloatArray:
+        """Move (point, 2) rows and columns from full size to the working scale, and inside the plane."""
+        return np.clip((points + 0.5) * self.zoom - 0.5, 0, np.subtract(self.shape, 1))
+
+    def to_full(self, points: FloatArray) -> FloatArray:
+        return (points + 0.5) / self.zoom - 0.5
+
+    def working_box(self, box: Box) -> Box:
+        return _covering(box, self.zoom).clipped(self.box)
+
+    def full_box(self, box: Box) -> Box:
+        return _covering(box, (1 / self.zoom[0], 1 / self.zoom[1])).clipped(self.plane.box)
+
+    def working_region(self, region: Region, window: Box) -> Region | None:
+        """The part of a full-size region in `window`, at the working scale; None if it covers no pixel."""
+        box = self.working_box(region.box).clipped(window)
+        if box.is_empty:
+            return None
+        source, span = self._source(box)
+        return Region.from_mask(resampled(region.mask_in(source), box.shape, span) >= 0.5, box.top, box.left)
+
+    def mask_of(self, regions: Iterable[Region], window: Box) -> BoolArray:
+        """The working pixels of `window` that any of the full-size regions covers."""
+        mask = np.zeros(window.shape, bool)
+        for region in regions:
+            if part := self.working_region(region, window):
+                part.paint(mask, window, True)
+        return mask
+
+    @cached_property
+    def _whole(self) -> FloatArray:
+        return self.read(self.box)
+
+    @cached_property
+    def _raw_noise(self) -> FloatArray:
+        return noise_of([self.plane.read(box) for box in samples(self.plane.shape, 256, 9)])
+
+    def _source(self, box: Box) -> tuple[Box, tuple[float, float, float, float]]:
+        """The full-size box that resizing to `box` draws on, and where `box` lies in it."""
+        source = self.full_box(box.grown(2)).grown(1).clipped(self.plane.box)
+        top, left, bottom, right = np.clip(
+            np.divide(box, self.zoom * 2) - (source.top, source.left) * 2, 0, source.shape * 2
+        )
+        return source, (top, left, bottom, right)
+
+    def read(self, box: Box) -> FloatArray:
+        """As `window`, in the plane's own units."""
+        resized = np.empty((len(self.plane.channel_names), *box.shape), np.float32)
+        for piece in pieces(box, max(1, int(_READ_SIDE * min(self.zoom)))):
+            source, span = self._source(piece)
+            for target, channel in zip(resized, self.plane.read(source), strict=True):
+                if channel.dtype.kind == "f" and not (finite := np.isfinite(channel)).all():
+                    # Missing pixels take their neighbours' value; with none near, they stay missing.
+                    total = resampled(np.where(finite, channel, 0), piece.shape, span)
+                    with np.errstate(invalid="ignore", divide="ignore"):
+                        target[piece.slices_in(box)] = total / resampled(finite, piece.shape, span)
+                else:
+                    target[piece.slices_in(box)] = resampled(channel, piece.shape, span)
+        return resized
+
+
+def _covering(box: Box, zoom: tuple[float, float]) -> Box:
+    return Box(
+        math.floor(box.top * zoom[0]),
+        math.floor(box.left * zoom[1]),
+        math.ceil(box.bottom * zoom[0]),
+        math.ceil(box.right * zoom[1]),
+    )

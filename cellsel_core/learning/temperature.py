@@ -1,0 +1,27 @@
+"""Calibrating the confidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cellsel_core.arrays import FloatArray
+from cellsel_core.learning.lesson import Lesson
+from cellsel_core.selection.probabilities import confidences
+
+_CHOICES = np.geomspace(0.05, 8, 23)
+_PRIOR_WEIGHT = 8.0
+
+
+def fit_temperature(lessons: Sequence[Lesson], gains: Sequence[FloatArray], usual: float = 1.0) -> float:
+    """The divisor of the gains under which confidence best predicts an IoU above 0.5.
+
+    Marks on which the model makes no error would drive it to 0, so it is drawn towards `usual`.
+    """
+    losses = np.zeros(len(_CHOICES))
+    for lesson, lesson_gains in zip(lessons, gains, strict=True):
+        is_cell = lesson.best_iou[lesson.known] > 0.5
+        for index, temperature in enumerate(_CHOICES):
+            belief = confidences(lesson.forest, lesson_gains / temperature)[lesson.known]
+            losses[index] -= np.log(np.where(is_cell, belief, 1 - belief) + 0.01).sum()
+    losses *= len({lesson.group for lesson in lessons}) / max(len(lessons), 1)
+    return float(_CHOICES[np.argmin(losses + _PRIOR_WEIGHT * np.log(_CHOICES / usual) ** 2)])

@@ -1,0 +1,119 @@
+"""How large the cells are, from marks or from the image alone.
+
+A small network looks at the image at every octave and votes for the size that it sees. It has learned to
+abstain where cells are too large or too small for it, so nucleoli and colonies get few votes.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+
+from cellsel_core.arrays import Array, FloatArray
+from cellsel_core.geometry import Box
+from cellsel_core.images.plane import Plane
+from cellsel_core.images.tiles import clusters, samples
+from cellsel_core.images.working import WorkingPlane
+from cellsel_core.maps.dots import CONTEXT, maps_with_dots, outline_dots
+from cellsel_core.maps.maps import WORKING_DIAMETER
+from cellsel_core.maps.network import Network, SizeNet, base_input
+from cellsel_core.maps.shipped import shipped
+from cellsel_core.maps.size_classes import SIZE_CLASSES, size_class
+from cellsel_core.maps.targets import dot_map
+from cellsel_core.marks import Example
+
+_DIAMETERS = np.geomspace(5, 640, 7 * 24 + 1)
+_ENOUGH_OUTLINES = 3
+_MOST_PLANES = 6
+_MOST_WINDOWS = 4
+
+
+def scale_for(cell_size_px: float) -> float:
+    """Enlarging more than twice would cost time and show nothing new."""
+    return min(2.0, WORKING_DIAMETER / cell_size_px)
+
+
+def median_diameter(areas: Array) -> float:
+    return float(2 * np.sqrt(np.median(areas) / np.pi))
+
+
+def size_from_images(planes: Iterable[Plane]) -> float:
+    """The typical cell's diameter in pixels. Each plane counts by how much of it looks like cells."""
+    votes = np.zeros(len(_DIAMETERS))
+    for plane in planes:
+        for scale, working in _pyramid(plane):
+            boxes = samples(working.shape, 256, 16)
+            shares = [(_classes(working, box, np.zeros((0, 2))) ** 2).mean(axis=(1, 2)) for box in boxes]
+            votes += _votes(np.mean(shares, axis=0), scale)
+    return _winner(votes)
+
+
+def size_from_marks(examples: Sequence[Example]) -> float:
+    """The typical marked cell's diameter in pixels, for planes of one magnification."""
+    outlines = [(outline, example.plane.box) for example in examples for outline in example.marks.outlines]
+    uncut = [outline.area for outline, box in outlines if outline.box.clipped(box.grown(-1)) == outline.box]
+    areas = uncut if len(uncut) >= _ENOUGH_OUTLINES else [outline.area for outline, _ in outlines]
+    dotted = sorted((e for e in examples if e.marks.dots), key=lambda e: -len(e.marks.dots))[:_MOST_PLANES]
+    if len(areas) >= _ENOUGH_OUTLINES or not dotted:
+        return median_diameter(np.array(areas))
+    votes = np.zeros(len(_DIAMETERS))
+    for example in dotted:
+        for scale, working in _pyramid(example.plane):
+            for box, dots in _dotted_windows(working, example):
+                rows, columns = (dots // _sizer().stride).astype(int).T
+                votes += _votes(_classes(working, box, dots)[:, rows, columns].sum(axis=1), scale)
+    # The vote is good to a third of an octave; the dots' outlines at that size do better.
+    scale = scale_for(_winner(votes))
+    for example in dotted:
+        working = WorkingPlane(example.plane, scale)
+        for box, dots in _dotted_windows(working, example):
+            labels = outline_dots(
+                maps_with_dots(working.window(box), example.plane.is_rgb, dots), dots
+            ).labels
+            areas += list(np.bincount(labels.ravel())[1 : len(dots) + 1] / scale**2)
+    return median_diameter(np.array(areas))
+
+
+@cache
+def _sizer() -> Network:
+    network = SizeNet(SIZE_CLASSES)
+    network.load(shipped("sizer"))
+    return network.frozen()
+
+
+def _pyramid(plane: Plane) -> Iterator[tuple[float, WorkingPlane]]:
+    for scale in 0.5 ** np.arange(6):
+        if scale == 1 or min(plane.shape) * scale >= 24:
+            yield scale, WorkingPlane(plane, scale)
+
+
+def _dotted_windows(working: WorkingPlane, example: Example) -> Iterator[tuple[Box, FloatArray]]:
+    """The few windows with the most dots, each with its dots in its own coordinates."""
+    dots = working.to_working(np.array(example.marks.dots))
+    cores = clusters((Box.at(*dot) for dot in dots), 192)
+    for core in sorted(cores, key=lambda core: -core.holding(dots).sum())[:_MOST_WINDOWS]:
+        box = core.grown(CONTEXT).clipped(working.box)
+        yield box, np.maximum(dots[box.holding(dots)] - box[:2], 0)
+
+
+def _classes(working: WorkingPlane, box: Box, dots: FloatArray) -> FloatArray:
+    """(class, row, column) for each block of `box`; what the classes lack of 1 is "no cell here"."""
+    network = _sizer()
+    inputs = base_input(working.window(box), working.plane.is_rgb, dot_map(dots, box.shape))
+    padding = (0, 0), *((0, -side % network.stride) for side in box.shape)
+    return network.logits(np.pad(inputs, padding, mode="symmetric")).softmax(dim=0)[1:].cpu().numpy()
+
+
+def _votes(classes: FloatArray, scale: float) -> FloatArray:
+    """One octave's vote for each diameter. It is trusted near the working diameter."""
+    octaves = np.log2(_DIAMETERS * scale / WORKING_DIAMETER)
+    if scale == 1:
+        # No finer octave speaks for the smallest cells. The open class is mostly texture, so it counts less.
+        octaves = np.where(octaves < 0, np.minimum(octaves + 1.3, 0) * 2, octaves)
+    shares = np.interp(size_class(_DIAMETERS * scale), np.arange(SIZE_CLASSES), classes)
+    return np.asarray(shares * np.clip(1 - np.abs(octaves), 0, 1))
+
+
+def _winner(votes: FloatArray) -> float:
+    return float(_DIAMETERS[ndimage.gaussian_filter1d(votes, 5).argmax()])

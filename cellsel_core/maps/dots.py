@@ -1,0 +1,70 @@
+"""Dots become outlines."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from skimage.segmentation import watershed
+
+from cellsel_core.arrays import BoolArray, FloatArray, IntArray
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.working import WorkingPlane
+from cellsel_core.maps.full_size import full_size_regions
+from cellsel_core.maps.maps import WORKING_DIAMETER
+from cellsel_core.maps.network import Network, UNet, base_input, probabilities
+from cellsel_core.maps.shipped import shipped
+from cellsel_core.maps.targets import dot_map, pixels_of
+from cellsel_core.marks import Dot
+
+CONTEXT = 48
+"""How far from a mark, in working pixels, the image bears on it."""
+_CORE = 0.5
+_SMALLEST_RADIUS = 3.5
+
+
+class Outlined(NamedTuple):
+    """`labels` is n on the cell of the nth dot, and higher on the undotted cells that seem to be there."""
+
+    labels: IntArray
+    inside: FloatArray
+
+
+@cache
+def _outliner() -> Network:
+    return UNet.of(shipped("outliner")).frozen()
+
+
+def maps_with_dots(image: FloatArray, is_rgb: bool, dots: FloatArray) -> FloatArray:
+    """The outliner's maps of a normalised window, told that there is a cell at each of the (dot, 2) points."""
+    return probabilities(_outliner(), base_input(image, is_rgb, dot_map(dots, image.shape[1:])))
+
+
+def outline_dots(maps: FloatArray, dots: FloatArray) -> Outlined:
+    """Share out the foreground between the dots and the undotted peaks. Every dot gets some."""
+    inside, border, centre = maps
+    seeds = np.zeros(inside.shape, np.int32)
+    seeds[pixels_of(dots, inside.shape)] = np.arange(1, len(dots) + 1)
+    distance = ndimage.distance_transform_edt(seeds == 0) if len(dots) else np.full(inside.shape, np.inf)
+    near_dot: BoolArray = distance <= _SMALLEST_RADIUS
+    height = centre - border / 2
+    cores, count = ndimage.label((height > _CORE) & (inside > 0.5))
+    undotted = np.ones(count + 1, bool)
+    undotted[0] = undotted[cores[distance <= 2]] = False
+    seeds += np.where(undotted, np.cumsum(undotted) + len(dots), 0).astype(np.int32)[cores]
+    # A dot that is off centre would lose its own peak to a neighbour's flood.
+    relief = -height - 0.3 * np.exp(-0.5 * (distance / 3) ** 2) + 0.01 * np.minimum(distance, 10)
+    labels = watershed(relief, seeds, mask=(inside > 0.5) | near_dot)
+    labels[(labels <= len(dots)) & (distance > 2 * WORKING_DIAMETER)] = 0
+    return Outlined(labels, inside)
+
+
+def outline_of_dot(working: WorkingPlane, dot: Dot, neighbours: tuple[Dot, ...] = ()) -> Region:
+    """The full-size outline of the cell under one dot. Dots on `neighbours` help to tell cells apart."""
+    points = working.to_working(np.array([dot, *neighbours]))
+    window = Box.at(*points[0]).grown(CONTEXT).clipped(working.box)
+    points = np.array([point for point in points if window.holds(*point)]) - window[:2]
+    maps = maps_with_dots(working.window(window), working.plane.is_rgb, points)
+    own = outline_dots(maps, points).labels == 1
+    (region,) = full_size_regions(own.astype(np.int32), 1, None, window, working)
+    return region or Region.from_box(Box.at(*working.to_full(points[0] + window[:2])))

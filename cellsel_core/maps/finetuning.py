@@ -1,0 +1,106 @@
+"""Fitting the base network to a user's marks."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+from cellsel_core.arrays import FloatArray
+from cellsel_core.images.levels import Levels
+from cellsel_core.maps.fitting import descend, map_loss, relit, sampled, view_grids
+from cellsel_core.maps.marked_windows import MarkedWindow
+from cellsel_core.maps.network import Network, device
+from cellsel_core.maps.targets import target_maps
+
+_BATCH = 8
+_PATCH = 64
+_RATE = 4e-3
+_ZOOM = 1.35
+_GAIN = 1.5
+_TINT = 0.08
+_EMPTY_ATTENTION = 0.15
+_GUTTER = 56
+_BLANK_SHARE = 0.03
+"""Of the patches. Users seldom mark an empty field, and the network would forget what one looks like."""
+
+
+def fine_tune(network: Network, windows: Sequence[MarkedWindow], steps: int, seed: int) -> Iterator[float]:
+    """Train `network` in place, yielding each step's loss."""
+    rng = np.random.default_rng(seed)
+    channels = len(windows[0].image)
+    layers = [_layers(window) for window in windows]
+    attention = [_attention(window) for window in windows]
+    total = sum(weights.sum() for weights in attention)
+    blanks = [_blank(rng, channels, blur) for blur in (0, 0.7, 1.3)]
+    attention += [np.full(b.shape[1:], total * _BLANK_SHARE / len(blanks) / b[0].size) for b in blanks]
+    sheet, corners = _sheet(layers + blanks)
+    places = np.concatenate(
+        [np.argwhere(weights) + corner for weights, corner in zip(attention, corners, strict=True)]
+    )
+    chances = np.concatenate([weights[weights > 0] for weights in attention]).astype(float)
+    centres = rng.choice(places, (steps, _BATCH), p=chances / chances.sum())
+    batches = iter(centres + rng.uniform(-_PATCH / 4, _PATCH / 4, centres.shape))
+    network.placed()
+
+    def loss_of_batch() -> Tensor:
+        grids = view_grids(rng, next(batches), _PATCH, _ZOOM, sheet.device)
+        views = sampled(sheet.expand(_BATCH, -1, -1, -1), grids)
+        images = relit(rng, views[:, :channels], gain=_GAIN, tint=_TINT * (channels > 1))
+        logits = network(images.contiguous(memory_format=torch.channels_last))
+        targets, weights = views[:, channels:].chunk(2, dim=1)
+        return map_loss(logits, targets, weights)
+
+    return (float(loss) for loss in descend(network, loss_of_batch, steps, rate=_RATE))
+
+
+def _layers(window: MarkedWindow) -> FloatArray:
+    """The image's channels, the three targets and their three weights."""
+    truth = window.truth
+    # Whatever lies next to a cell, its border is there, and no cell's centre.
+    beside = truth.known | ndimage.binary_dilation(truth.labels > 0)
+    return np.concatenate(
+        [window.image, target_maps(truth.labels), [truth.known, beside, beside]], dtype=np.float32
+    )
+
+
+def _attention(window: MarkedWindow) -> FloatArray:
+    """How often a patch is centred on each pixel: mostly on cells, even where they are few."""
+    truth = window.truth
+    return np.asarray((truth.labels > 0) + truth.known * np.where(truth.complete, _EMPTY_ATTENTION, 0.03))
+
+
+def _blank(rng: np.random.Generator, channels: int, blur: float) -> FloatArray:
+    """The layers of a field of noise alone."""
+    noise = ndimage.gaussian_filter(
+        rng.standard_normal((channels, _PATCH, _PATCH), np.float32), (0, blur, blur)
+    )
+    image = Levels.of([noise], is_rgb=False).apply(noise)
+    image[:, : _PATCH // 2] *= blur > 0
+    answers = np.broadcast_to(np.array([0, 0, 0, 1, 1, 1])[:, None, None], (6, _PATCH, _PATCH))
+    return np.concatenate([image, answers], dtype=np.float32)
+
+
+def _sheet(windows: Sequence[FloatArray]) -> tuple[Tensor, list[tuple[int, int]]]:
+    """All the windows on one sheet, so that a batch is one read, and the top left corner of each.
+
+    Around each the image is mirrored, as it is in prediction, and has no weight.
+    """
+    width = max(window.shape[2] for window in windows) + 2 * _GUTTER
+    corners, top, left, bottom = [], 0, 0, 0
+    for window in windows:
+        if left + window.shape[2] + 2 * _GUTTER > width:
+            top, left = bottom, 0
+        corners.append((top + _GUTTER, left + _GUTTER))
+        left += window.shape[2] + 2 * _GUTTER
+        bottom = max(bottom, top + window.shape[1] + 2 * _GUTTER)
+    sheet = np.zeros((len(windows[0]), bottom, width), np.float32)
+    for window, (top, left) in zip(windows, corners, strict=True):
+        _, height, across = window.shape
+        sheet[:, top : top + height, left : left + across] = window
+        mirrored = np.pad(window[:-6], ((0, 0), (_GUTTER,) * 2, (_GUTTER,) * 2), mode="symmetric")
+        sheet[:-6, top - _GUTTER : top + height + _GUTTER, left - _GUTTER : left + across + _GUTTER] = (
+            mirrored
+        )
+    return torch.from_numpy(sheet)[None].to(device()), corners

@@ -1,0 +1,80 @@
+"""What all training of the networks shares: random views, the loss and the optimiser."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cellsel_core.arrays import FloatArray
+from cellsel_core.maps.network import Network
+
+
+def view_grids(
+    rng: np.random.Generator, centres: FloatArray, side: int, zoom: float, on: torch.device
+) -> Tensor:
+    """(view, row, column, 2): where each pixel of a square view around each centre comes from, as x and y.
+
+    Views are flipped, turned and zoomed by up to `zoom` either way. A third are only flipped and turned by
+    right angles: interpolation smooths, and new images will be sharp.
+    """
+    count = len(centres)
+    free = rng.random(count) < 2 / 3
+    angles = np.where(free, rng.uniform(0, 4, count), rng.integers(4, size=count)) * np.pi / 2
+    scales = zoom ** (rng.uniform(-1, 1, (count, 2)) @ [[0.85, 0.85], [0.15, -0.15]] * free[:, None])
+    scales[:, 0] *= rng.choice([-1, 1], count)
+    turns = np.array([[np.cos(angles), np.sin(angles)], [-np.sin(angles), np.cos(angles)]])
+    matrices = torch.tensor(turns.transpose(2, 0, 1) * scales[:, :, None], dtype=torch.float32, device=on)
+    middles = torch.tensor(np.rint(centres[:, ::-1]) + 0.5, dtype=torch.float32, device=on)
+    steps = torch.arange(side, device=on) - (side - 1) / 2
+    across, down = (
+        matrices[:, None, None, 0] * steps[:, None],
+        matrices[:, None, None, 1] * steps[:, None, None],
+    )
+    return across + down + middles[:, None, None]
+
+
+def sampled(images: Tensor, grids: Tensor) -> Tensor:
+    """Read (image, channel, row, column) at grids in pixels, mirrored past the edges."""
+    size = torch.tensor(images.shape[:1:-1], device=images.device)
+    return functional.grid_sample(
+        images, (2 * grids + 1) / size - 1, padding_mode="reflection", align_corners=False
+    )
+
+
+def relit(rng: np.random.Generator, images: Tensor, gain: float, tint: float) -> Tensor:
+    """Change each image's contrast by up to `gain` either way, its offset, and each channel's by `tint`."""
+    count, channels = images.shape[:2]
+    gains = gain ** rng.uniform(-1, 1, (count, 1)) * np.exp(rng.normal(0, tint, (count, channels)))
+    offsets = rng.normal(0, 0.1, (count, 1)) + rng.normal(0, tint, (count, channels))
+    light = torch.tensor(np.stack([gains, offsets]), dtype=torch.float32, device=images.device)[
+        ..., None, None
+    ]
+    return images * light[0] + light[1]
+
+
+def map_loss(logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Mean cross-entropy of the maps, over the pixels that have weight."""
+    losses = functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="none")
+    if weights is None:
+        return losses.mean()
+    return (losses * weights).sum() / weights.expand_as(losses).sum().clamp(min=1)
+
+
+def descend(
+    network: Network, loss_of_batch: Callable[[], Tensor], steps: int, rate: float
+) -> Iterator[Tensor]:
+    """Train by AdamW over one cycle of the learning rate, yielding each step's loss."""
+    optimiser = torch.optim.AdamW(
+        network.parameters(), rate, betas=(0.9, 0.99), weight_decay=0.02, fused=True
+    )
+    network.train()
+    for step in range(steps):
+        done = (step + 1) / (steps + 1)
+        optimiser.param_groups[0]["lr"] = rate * min(done / 0.1, (1 - done) / 0.9)
+        optimiser.zero_grad()
+        loss = loss_of_batch()
+        torch.autograd.backward(loss)
+        optimiser.step()
+        yield loss.detach()

@@ -1,0 +1,96 @@
+"""The windows of an image that its marks say something about."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from cellsel_core.arrays import BoolArray, FloatArray, IntArray
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.tiles import clusters
+from cellsel_core.images.working import WorkingPlane
+from cellsel_core.maps.dots import CONTEXT, maps_with_dots, outline_dots
+from cellsel_core.maps.maps import WORKING_DIAMETER
+from cellsel_core.maps.targets import pixels_of
+from cellsel_core.maps.truth import Truth
+from cellsel_core.marks import Marks
+
+_SIDE = 320
+
+
+@dataclass(frozen=True, eq=False)
+class MarkedWindow:
+    """`image` is the normalised `box` of `working`."""
+
+    working: WorkingPlane
+    box: Box
+    image: FloatArray
+    truth: Truth
+
+
+def marked_boxes(working: WorkingPlane, marks: Marks) -> list[Box]:
+    """Boxes of working pixels that cover the marks and their surroundings. No pixel is read."""
+    boxes = [Box.at(*dot) for dot in working.to_working(np.reshape(marks.dots, (-1, 2)))]
+    boxes += [working.working_box(region.box) for region in marks.outlines + marks.not_cells]
+    for area in marks.complete:
+        # One mask may hold several areas, far apart.
+        parts = (
+            working.full_box(box).clipped(area.box) for box in clusters([working.working_box(area.box)], 64)
+        )
+        boxes += [working.working_box(part) for part in parts if area.mask[part.slices_in(area.box)].any()]
+    return [core.grown(CONTEXT).clipped(working.box) for core in clusters(boxes, _SIDE)]
+
+
+def marked_window(working: WorkingPlane, marks: Marks, box: Box) -> MarkedWindow:
+    image = working.window(box)
+    drawn, drawn_dots = _drawn_cells(working, marks.outlines, box)
+    dots = _points(working, np.reshape(marks.dots, (-1, 2)), box)
+    # A cell may have both a dot and an outline, or have been clicked twice.
+    dots = dots[drawn[pixels_of(dots, box.shape)] == 0]
+    dots = dots[np.sort(np.unique(np.rint(dots), axis=0, return_index=True)[1])]
+    clicks = np.reshape([region.box[:2] for region in marks.not_cells if region.mask.size == 1], (-1, 2))
+    cell_dots = np.concatenate([drawn_dots, dots])
+    prompts = np.concatenate([cell_dots, _points(working, clicks, box)])
+
+    seen, inside = outline_dots(maps_with_dots(image, working.plane.is_rgb, prompts), prompts)
+    refused = working.mask_of(marks.not_cells, box) | ((seen > len(cell_dots)) & (seen <= len(prompts)))
+    from_dots = (seen > len(drawn_dots)) & (seen <= len(cell_dots)) & ~refused
+    labels = np.where(drawn > 0, drawn, seen * from_dots).astype(np.int32)
+    unmarked = np.where(seen > len(prompts), seen, 0)
+    complete = working.mask_of(marks.complete, box)
+    known = (labels > 0) | refused | _surely_empty(labels, unmarked, inside, complete)
+    return MarkedWindow(working, box, image, Truth(labels, cell_dots, known, complete))
+
+
+def _surely_empty(labels: IntArray, unmarked: IntArray, inside: FloatArray, complete: BoolArray) -> BoolArray:
+    """Background: complete areas, the rim of each marked cell, and what is near and looks like nothing."""
+    distance = ndimage.distance_transform_edt(labels == 0) if labels.any() else np.full(labels.shape, np.inf)
+    rim = (distance <= 2) & (unmarked == 0)
+    doubtful = ndimage.binary_dilation((inside > 0.3) & (distance > 2), iterations=2)
+    looks_empty = (distance < 2 * WORKING_DIAMETER) & (inside < 0.15) & ~doubtful
+    # A cell that reaches into a complete area from outside need not be marked. Where the middle of one that
+    # lies across the rim is, we cannot tell.
+    areas = np.bincount(unmarked.ravel())
+    is_outsider = np.bincount(unmarked.ravel(), complete.ravel()) < 0.8 * areas
+    is_outsider[0] = False
+    outsiders = ndimage.binary_dilation(is_outsider[unmarked], iterations=2)
+    return np.asarray(rim | looks_empty | (complete & ~outsiders))
+
+
+def _points(working: WorkingPlane, points: FloatArray, box: Box) -> FloatArray:
+    """The full-size points that fall in the box, in its coordinates."""
+    moved = working.to_working(points)
+    return np.asarray(moved[box.holding(moved)] - box[:2])
+
+
+def _drawn_cells(
+    working: WorkingPlane, outlines: tuple[Region, ...], box: Box
+) -> tuple[IntArray, FloatArray]:
+    """The outlines as labels from 1, and the pixel of each that is nearest to its middle."""
+    labels, dots = np.zeros(box.shape, np.int32), []
+    for outline in outlines:
+        if part := working.working_region(outline, box):
+            pixels = np.argwhere(part.mask) + part.box[:2]
+            dots.append(pixels[np.square(pixels - part.centre).sum(axis=1).argmin()] - box[:2])
+            part.paint(labels, box, len(dots))
+    return labels, np.reshape(dots, (-1, 2)).astype(float)

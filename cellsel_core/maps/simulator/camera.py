@@ -1,0 +1,70 @@
+"""What dirt, optics and a camera do to a clean picture."""
+
+import numpy as np
+
+from cellsel_core.arrays import FloatArray
+from cellsel_core.images.working import resampled
+from cellsel_core.maps.simulator.chance import Chance, blurred
+
+
+def coloured(chance: Chance, grey: FloatArray, inside: FloatArray) -> FloatArray:
+    """(3, row, column): a dye in one or two channels, or a tint with cells of another hue."""
+    if chance.happens(0.4):
+        dye = chance.rng.random(3) ** 3
+        return np.asarray(grey * (dye / dye.max())[:, None, None])
+    tint = chance.rng.uniform(0.6, 1, (3, 1, 1))
+    pigment = chance.rng.normal(0, chance.between(0, 0.25), (3, 1, 1))
+    return np.asarray(grey * tint + pigment * blurred(inside, 1.5))
+
+
+def soiled(chance: Chance, image: FloatArray, unit: float) -> FloatArray:
+    """Add what is not a cell: shading, mottle, specks, dust out of focus, scratches and a well's edge."""
+    room = (chance.side / unit / 20) ** 2
+    dirt = chance.sometimes(0.6, 0, 0.3) * chance.texture(chance.scale(20, 80) * unit)
+    if chance.happens(0.45):
+        dirt += chance.scale(0.01, 0.15) * chance.rough(chance.scale(0.5, 3) * unit, 8 * unit)
+    if chance.happens(0.4):
+        specks = chance.specks(room * chance.scale(0.05, 2), chance.between(0.5, 1.4) * unit)
+        dirt += (
+            chance.sign()
+            * chance.between(0.3, 1.5)
+            * (specks - chance.between(0, 1) * blurred(specks, 2 * unit))
+        )
+    if chance.happens(0.25):
+        dust = chance.specks(room * chance.scale(0.05, 0.6), chance.between(2, 6) * unit)
+        dirt -= chance.between(0.1, 0.45) * dust
+    if chance.happens(0.12):
+        rows, columns = np.indices(dirt.shape) - chance.rng.uniform(0, chance.side, (2, 1, 1))
+        angle = chance.between(0, 2 * np.pi)
+        offset = (rows * np.sin(angle) + columns * np.cos(angle)) / unit + 4 * chance.texture(30 * unit)
+        offset /= chance.scale(0.7, 8)
+        mark = np.exp(-(offset**2)) if chance.happens(0.7) else np.tanh(offset) / 2
+        dirt += chance.sign(0.3) * chance.between(0.3, 1.3) * mark
+    return np.asarray(image + dirt)
+
+
+def photographed(chance: Chance, image: FloatArray, unit: float) -> FloatArray:
+    """Blur, saturate and add noise to (channel, row, column), at times with pixels larger than ours."""
+    side = chance.side
+    image = blurred(image, chance.scale(0.35, 1.3) * (unit if chance.happens(0.5) else min(unit, 1)))
+    if chance.happens(0.15):
+        image = np.minimum(image, image.max() * chance.between(0.5, 1) + image.min() * 0.1)
+    coarse = round(side / chance.between(1.2, 2.2)) if chance.happens(0.25) else side
+    image = np.stack([resampled(channel, (coarse, coarse)) for channel in image])
+    noise = chance.rng.standard_normal(image.shape)
+    noise = 0.5 * noise + 0.5 * noise[:1]
+    if chance.happens(0.35):
+        noise = blurred(noise, chance.between(0.4, 1.1))
+        noise /= noise.std()
+    if chance.happens(0.4):
+        noise *= np.sqrt(np.maximum(image - np.median(image), 0) + chance.scale(0.05, 1))
+    image = image + noise * (chance.scale(0.004, 0.08) if chance.happens(0.9) else chance.scale(0.08, 0.4))
+    if chance.happens(0.12):
+        image += chance.between(0.5, 2) * (image - blurred(image, 1.3))
+    if chance.happens(0.1):
+        rows, columns = chance.rng.integers(coarse, size=(2, chance.rng.integers(1, 5)))
+        image[:, rows, columns] += chance.scale(2, 300)
+    if chance.happens(0.08):
+        step = chance.scale(0.02, 0.2)
+        image = np.round(image / step) * step
+    return np.stack([resampled(channel, (side, side)) for channel in image])

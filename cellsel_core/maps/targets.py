@@ -1,0 +1,47 @@
+"""What the network is shown and is asked for."""
+
+import numpy as np
+from scipy import ndimage
+
+from cellsel_core.arrays import BoolArray, FloatArray, IntArray, Shape
+
+_DOT_SIGMA = 1.5
+
+
+def edges_of(labels: IntArray) -> BoolArray:
+    """The pixels on both sides of every change of label."""
+    edges = np.zeros(labels.shape, bool)
+    for first, second in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+        differs = labels[first] != labels[second]
+        edges[first] |= differs
+        edges[second] |= differs
+    return edges
+
+
+def depth_of(labels: IntArray) -> FloatArray:
+    """Each pixel's distance from the nearest change of label. The image's edge is none."""
+    edges = edges_of(labels)
+    if not edges.any():
+        return np.full(labels.shape, max(labels.shape), np.float32)
+    return np.asarray(ndimage.distance_transform_edt(~edges) + 0.5, np.float32)
+
+
+def target_maps(labels: IntArray) -> FloatArray:
+    """(3, row, column): inside, border and centre, as in `Maps`."""
+    depth, inside = depth_of(labels), labels > 0
+    deepest = np.ones(int(labels.max()) + 1, np.float32)
+    np.maximum.at(deepest, labels.ravel(), depth.ravel())
+    return np.stack([inside, depth < 1, inside * depth / deepest[labels]]).astype(np.float32)
+
+
+def pixels_of(dots: FloatArray, shape: Shape) -> tuple[IntArray, IntArray]:
+    """The rows and the columns of the pixels nearest to (dot, 2) points."""
+    rows, columns = np.clip(np.rint(dots), 0, np.subtract(shape, 1)).astype(np.intp).T
+    return rows, columns
+
+
+def dot_map(dots: FloatArray, shape: Shape) -> FloatArray:
+    """A small bump of height 1 at each dot."""
+    points = np.zeros(shape, np.float32)
+    points[pixels_of(dots, shape)] = 2 * np.pi * _DOT_SIGMA**2
+    return np.asarray(np.minimum(ndimage.gaussian_filter(points, _DOT_SIGMA, mode="constant"), 1))

@@ -1,0 +1,47 @@
+"""The default method: the parts that do best by measurement."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from cellsel_core.arrays import BoolArray, FloatArray
+from cellsel_core.candidates.forest import Forest
+from cellsel_core.candidates.map_features import map_features
+from cellsel_core.candidates.merge_tree import basins, mean_border_tree
+from cellsel_core.learning.lesson import Lesson, Weights
+from cellsel_core.learning.overlap_regression import fit_overlaps, predicted_iou
+from cellsel_core.maps.maps import Maps, MapSource
+from cellsel_core.maps.shipped import shipped
+from cellsel_core.progress import Reporter
+from cellsel_core.selection.dynamic import select_best
+
+_BREAK_EVEN_IOU = 0.45
+_LOG_ODDS_PER_IOU = 10.0
+_STIFFNESS = 1.0
+
+
+@dataclass(frozen=True)
+class Auto:
+    """A merge tree on the network's maps, and gains from each candidate's predicted IoU."""
+
+    maps: ClassVar[MapSource] = "network"
+    copies: ClassVar[int] = 8
+    uses_unlabelled: ClassVar[bool] = False
+
+    def candidates(self, maps: Maps) -> Forest:
+        leaves = basins(maps.border / 2 - maps.centre, maps.inside > 0.5)
+        return replace(mean_border_tree(leaves, maps.border), coverage=maps.inside)
+
+    def features(self, forest: Forest, maps: Maps) -> FloatArray:
+        return map_features(forest, maps)
+
+    def fit(
+        self, lessons: Sequence[Lesson], unlabelled: Sequence[Lesson], seed: int, report: Reporter
+    ) -> Weights:
+        return fit_overlaps(lessons, shipped("learner"), stiffness=_STIFFNESS, rounds=60)
+
+    def gains(self, weights: Weights, features: FloatArray) -> FloatArray:
+        return _LOG_ODDS_PER_IOU * (predicted_iou(weights, features).astype(float) - _BREAK_EVEN_IOU)
+
+    def select(self, forest: Forest, gains: FloatArray) -> BoolArray:
+        return select_best(forest, gains)

@@ -1,0 +1,136 @@
+"""A model's candidates on one plane, and the cells that are picked from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cellsel_core.arrays import BoolArray, FloatArray, IntArray
+from cellsel_core.candidates.forest import NONE, Forest
+from cellsel_core.cells import Cell, Cells
+from cellsel_core.geometry import Region
+from cellsel_core.images.plane import Plane
+from cellsel_core.images.tiles import Tile, tiles
+from cellsel_core.images.working import WorkingPlane
+from cellsel_core.maps.cell_size import scale_for
+from cellsel_core.maps.full_size import full_size_regions
+from cellsel_core.maps.maps import Maps
+from cellsel_core.maps.sources import featureless, layers_of
+from cellsel_core.progress import Progress, Reporter, silent
+from cellsel_core.selection.pins import pinned
+from cellsel_core.selection.probabilities import confidences
+
+if TYPE_CHECKING:
+    from cellsel_core.model.model import Model
+
+TILE_SIDE = 1280
+HALO = 96
+"""In working pixels, and multiples of the network's stride, so that every tile sees the same grid."""
+_KEPT_TILES = 4
+_SENSITIVITY_LOG_ODDS = 3.0
+_TAKEN_SHARE = 0.3
+"""A candidate with more of its area under a user's cell, or in a removed area, is pinned out."""
+
+Found = tuple[Region, float]
+"""A full-size region and its confidence."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredTile:
+    """`gains` are the method's own, before sensitivity and temperature."""
+
+    tile: Tile
+    maps: Maps
+    forest: Forest
+    gains: FloatArray
+
+
+class Analysis:
+    """Tiles are scored when first needed. `taken` regions are the user's, and candidates keep off them."""
+
+    def __init__(self, model: Model, plane: Plane, *, keep: bool) -> None:
+        self.model = model
+        self.working = WorkingPlane(model.channels_of(plane), scale_for(model.cell_size_in(plane)))
+        self.tiles = tiles(self.working.shape, TILE_SIDE, HALO)
+        self._kept = lru_cache(_KEPT_TILES if keep else 0)(_score)
+
+    def scored(self, tile: Tile) -> ScoredTile:
+        return self._kept(self.model, self.working, tile)
+
+    def cells(
+        self, sensitivity: float | None = None, taken: Sequence[Region] = (), report: Reporter = silent
+    ) -> Cells:
+        """The best cells that do not overlap, numbered tile by tile from the top left."""
+        found: list[Found] = []
+        at_seams: list[Region] = []
+        for done, tile in enumerate(self.tiles):
+            report(Progress("Finding cells", done / len(self.tiles)))
+            scored = self.scored(tile)
+            gains = self.gains(scored, sensitivity, taken)
+            picked = self.model.method.select(scored.forest, gains) & tile.core.holding(self._centres(scored))
+            fresh = self.outlined(scored, picked, gains)
+            near = self.working.full_box(tile.window)
+            found += _without(fresh, [region for region in at_seams if not region.box.clipped(near).is_empty])
+            inner = self.working.full_box(tile.core.grown(-HALO))
+            at_seams += [region for region, _ in fresh if region.box.clipped(inner) != region.box]
+        cells = (
+            Cell(number, region, confidence) for number, (region, confidence) in enumerate(found, start=1)
+        )
+        return Cells(self.working.plane.shape, tuple(cells))
+
+    def gains(
+        self, scored: ScoredTile, sensitivity: float | None = None, taken: Sequence[Region] = ()
+    ) -> FloatArray:
+        """The gains to select by: shifted by the sensitivity (the model's own if None), and with pins."""
+        sensitivity = self.model.settings.sensitivity if sensitivity is None else sensitivity
+        gains = scored.gains + sensitivity * _SENSITIVITY_LOG_ODDS * self.model.temperature
+        if not taken:
+            return gains
+        shared = scored.forest.sums(self.working.mask_of(taken, scored.tile.window))
+        return pinned(scored.forest, gains, barred=shared > _TAKEN_SHARE * scored.forest.areas)
+
+    def outlined(self, scored: ScoredTile, picked: BoolArray, gains: FloatArray) -> list[Found]:
+        """Nodes that do not overlap, at full size, from top to bottom."""
+        forest = scored.forest
+        nodes: IntArray = np.flatnonzero(picked)
+        nodes = nodes[np.lexsort(forest.centres[nodes].T[::-1])]
+        numbers = np.zeros(len(forest) + 1, np.int32)
+        numbers[nodes] = np.arange(1, len(nodes) + 1)
+        labels = numbers[np.append(forest.nearest_marked(picked), NONE)][forest.node_of_pixel]
+        regions = full_size_regions(labels, len(nodes), forest.coverage, scored.tile.window, self.working)
+        beliefs = confidences(forest, gains / self.model.temperature)[nodes].tolist()
+        return [(region, belief) for region, belief in zip(regions, beliefs, strict=True) if region]
+
+    @staticmethod
+    def _centres(scored: ScoredTile) -> FloatArray:
+        return np.asarray(scored.forest.centres + scored.tile.window[:2])
+
+
+def _score(model: Model, working: WorkingPlane, tile: Tile) -> ScoredTile:
+    method = model.method
+    maps = model.mapper_for(working.plane)(layers_of(method.maps, working, tile.window))
+    forest = method.candidates(maps)
+    if not len(forest):
+        return ScoredTile(tile, maps, forest, np.zeros(0))
+    gains = method.gains(dict(model.learner), method.features(forest, maps))
+    in_noise = forest.sums(featureless(maps.image, working.noise)) == forest.areas
+    return ScoredTile(tile, maps, forest, pinned(forest, gains, barred=in_noise))
+
+
+def _without(fresh: Sequence[Found], earlier: Sequence[Region]) -> Iterator[Found]:
+    """Two tiles may read a clump on their seam differently. The earlier one keeps the pixels."""
+    tops, lefts, bottoms, rights = np.reshape([region.box for region in earlier], (-1, 4)).T
+    for region, confidence in fresh:
+        box, rest = region.box, region.mask
+        if earlier:
+            near = (tops < box.bottom) & (bottoms > box.top) & (lefts < box.right) & (rights > box.left)
+            for index in np.flatnonzero(near):
+                rest = rest & ~earlier[index].mask_in(box)
+        if rest is region.mask:
+            yield region, confidence
+        elif np.count_nonzero(rest) > region.area / 2 and (trimmed := Region.from_mask(rest, *box[:2])):
+            yield trimmed, confidence

@@ -1,0 +1,73 @@
+"""Which channels a model looks at, and finding them again in another image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.images.plane import Plane
+
+
+def chosen(plane: Plane, channels: Sequence[str | int]) -> Plane:
+    """The plane with only the user's channels. Several are never all used unasked: a marker would then
+    sway which cells are found, and so the share of them that are positive."""
+    if channels:
+        return plane.with_channels([plane.channel_index(channel) for channel in channels])
+    if len(plane.channel_names) > 1 and not plane.is_rgb:
+        raise CellSelError(
+            f"{plane.name} has {_described(plane)}: choose the one that shows the cells (--channel)."
+        )
+    return plane
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The `names` of the channels that a model was trained on, out of the `total` that its images had."""
+
+    names: tuple[str, ...]
+    total: int
+    is_rgb: bool
+
+    @classmethod
+    def of(cls, plane: Plane, channels: Sequence[str | int]) -> Channels:
+        used = chosen(plane, channels)
+        return cls(used.channel_names, len(plane.channel_names), used.is_rgb)
+
+    def pick(self, plane: Plane, instead: Sequence[str | int] = ()) -> Plane:
+        """The plane with only these channels, in this order, or with the user's `instead`."""
+        picked = chosen(plane, instead) if instead else self._matched(plane)
+        if picked is None or len(picked.channel_names) != len(self.names):
+            raise CellSelError(
+                f"{plane.name} has {_described(picked or plane)}, but the model needs {self._needs()}"
+                + (
+                    ": choose which to use (--channel)."
+                    if len(plane.channel_names) >= len(self.names)
+                    else "."
+                )
+            )
+        return picked
+
+    def _matched(self, plane: Plane) -> Plane | None:
+        offered = [name.casefold() for name in plane.channel_names]
+        wanted = [name.casefold() for name in self.names]
+        if self.is_rgb:
+            return plane if plane.is_rgb else None
+        if len(offered) == 1 and len(wanted) == 1 and (self.total == 1 or offered[0].isdecimal()):
+            return plane
+        # Numbers say which channel is meant only in an image that is laid out like the first.
+        if any(name.isdecimal() for name in wanted):
+            return chosen(plane, self.names) if len(offered) == self.total else None
+        return chosen(plane, self.names) if all(name in offered for name in wanted) else None
+
+    def _needs(self) -> str:
+        if self.is_rgb:
+            return "an RGB picture"
+        if self.total == 1:
+            return "1 channel"
+        return f"channel{'s' * (len(self.names) > 1)} {', '.join(self.names)} of {self.total}"
+
+
+def _described(plane: Plane) -> str:
+    count = len(plane.channel_names)
+    return f"{count} channel{'s' * (count > 1)} ({', '.join(plane.channel_names)})"

@@ -1,0 +1,60 @@
+"""From marked and unlabelled windows to what a learner learns from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cellsel_core.arrays import FloatArray
+from cellsel_core.images.tiles import samples
+from cellsel_core.images.working import WorkingPlane
+from cellsel_core.learning.lesson import Lesson
+from cellsel_core.learning.perturbing import perturbed
+from cellsel_core.maps.marked_windows import MarkedWindow
+from cellsel_core.maps.sources import Mapper, layers_of
+from cellsel_core.maps.truth import Truth
+from cellsel_core.methods.method import Method
+from cellsel_core.progress import Progress, Reporter, silent
+
+_COPIED_PIXELS = 1_500_000
+_UNLABELLED_PIXELS = 3_000_000
+"""Working pixels. Past these, more would cost seconds and teach little."""
+_UNLABELLED_SIDE = 256
+
+
+def lesson_of(method: Method, mapper: Mapper, layers: FloatArray, truth: Truth, group: int) -> Lesson | None:
+    """None if the window has no candidates."""
+    maps = mapper(layers)
+    forest = method.candidates(maps)
+    return Lesson(forest, method.features(forest, maps), truth, group) if len(forest) else None
+
+
+def marked_lessons(
+    method: Method, mapper: Mapper, windows: Sequence[MarkedWindow], seed: int, report: Reporter = silent
+) -> list[Lesson]:
+    rng = np.random.default_rng(seed)
+    pixels = sum(window.truth.labels.size for window in windows)
+    copies = int(np.clip(_COPIED_PIXELS // pixels, 1, method.copies))
+    lessons = []
+    for group, window in enumerate(windows):
+        report(Progress("Comparing readings", group / len(windows)))
+        layers = layers_of(method.maps, window.working, window.box)
+        versions = [(layers, window.truth)]
+        versions += [perturbed(rng, layers, len(window.image), window.truth) for _ in range(copies - 1)]
+        lessons += [lesson_of(method, mapper, *version, group) for version in versions]
+    return [lesson for lesson in lessons if lesson]
+
+
+def unlabelled_lessons(
+    method: Method, mapper: Mapper, planes: Sequence[WorkingPlane], report: Reporter = silent
+) -> list[Lesson]:
+    """Windows spread evenly over the planes, with nothing known in them."""
+    allowed = _UNLABELLED_PIXELS // _UNLABELLED_SIDE**2
+    planes = planes[:: 1 + (len(planes) - 1) // allowed] if planes else []
+    lessons = []
+    for group, working in enumerate(planes):
+        report(Progress("Reading unlabelled images", group / len(planes)))
+        for box in samples(working.shape, _UNLABELLED_SIDE, allowed // len(planes)):
+            nothing = np.zeros(box.shape, bool)
+            truth = Truth(nothing.astype(np.int32), np.zeros((0, 2)), nothing, nothing)
+            lessons.append(lesson_of(method, mapper, layers_of(method.maps, working, box), truth, group))
+    return [lesson for lesson in lessons if lesson]

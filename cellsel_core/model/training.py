@@ -1,0 +1,161 @@
+"""From marks to a model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Box
+from cellsel_core.images.plane import Plane
+from cellsel_core.images.working import WorkingPlane
+from cellsel_core.learning.temperature import fit_temperature
+from cellsel_core.maps.cell_size import scale_for, size_from_marks
+from cellsel_core.maps.finetuning import fine_tune
+from cellsel_core.maps.marked_windows import MarkedWindow, marked_boxes, marked_window
+from cellsel_core.maps.network import UNet, adapted
+from cellsel_core.marks import Example, Marks
+from cellsel_core.methods.catalogue import method_named
+from cellsel_core.model.channels import Channels
+from cellsel_core.model.lessons import marked_lessons, unlabelled_lessons
+from cellsel_core.model.model import Model, pixel_side_um
+from cellsel_core.model.settings import CELL_SIZES_PX, Settings
+from cellsel_core.progress import Progress, Reporter, part_of, silent
+
+_MARKED_PIXELS = 2_500_000
+"""Working pixels, about 3,000 crowded cells. Past this, training draws on a random share of the marks."""
+_PREVIEWS = (0.1, 0.3, 0.6)
+_DEFAULTS = Settings()
+
+
+def train(
+    examples: Sequence[Example],
+    settings: Settings = _DEFAULTS,
+    *,
+    unlabelled: Sequence[Plane] = (),
+    report: Reporter = silent,
+    preview: Callable[[Model], None] | None = None,
+) -> Model:
+    """Learn the marked cells afresh. The same examples and settings give the same model.
+
+    `unlabelled` planes serve the methods that can use them. `preview` is given a few half-trained models.
+    """
+    method = method_named(settings.method, settings.options)
+    if unlabelled and not method.uses_unlabelled:
+        raise CellSelError(
+            f"The method {settings.method}, as set, does not learn from unlabelled images: "
+            "leave them out, or choose semisupervised with its path loss."
+        )
+    report(Progress("Measuring the cells", 0))
+    model = starting_model(examples, settings)
+    windows = windows_of(model, examples, part_of(report, 0.03, 0.1))
+    if method.maps == "network":
+        for model in tuned_models(model, windows, part_of(report, 0.1, 0.85)):  # noqa: B020
+            if preview:
+                preview(model)
+    else:
+        model = replace(model, network={})
+    # The marked images have unmarked parts too.
+    others = [*(example.plane for example in examples), *unlabelled] if method.uses_unlabelled else []
+    return with_learner(model, settings, windows, others, part_of(report, 0.85, 1))
+
+
+def starting_model(examples: Sequence[Example], settings: Settings) -> Model:
+    """The base model, fixed to the examples' channels and cell size. Bad examples are refused here."""
+    for example in examples:
+        example.marks.check_inside(example.plane.shape, example.plane.name)
+    marked = [example for example in examples if example.marks.cell_count]
+    if not marked:
+        where = examples[0].plane.name if len(examples) == 1 else "any image"
+        raise CellSelError(f"No cell is marked in {where}: mark a few with dots or outlines first.")
+    first = max(marked, key=lambda example: example.marks.cell_count).plane
+    channels, base, side_um = Channels.of(first, settings.channels), Model.base(), pixel_side_um(first)
+    model = replace(
+        base,
+        settings=replace(settings, method="auto", options={}, channels=()),
+        network=adapted(base.network, len(channels.names), channels.is_rgb),
+        trained_on=channels,
+        pixel_size_um=side_um,
+        marked_cells=sum(example.marks.cell_count for example in marked),
+    )
+    if settings.cell_size_px is not None:
+        return model
+    alike = [
+        e
+        for e in marked
+        if np.isclose(pixel_side_um(e.plane) or side_um or 1, side_um or 1, rtol=0.05) or not side_um
+    ]
+    size = size_from_marks([Example(model.channels_of(example.plane), example.marks) for example in alike])
+    return replace(model, settings=replace(model.settings, cell_size_px=float(np.clip(size, *CELL_SIZES_PX))))
+
+
+def windows_of(model: Model, examples: Sequence[Example], report: Reporter = silent) -> list[MarkedWindow]:
+    """The marked parts of the examples at the working scale, dots having become outlines."""
+    places = []
+    for example in examples:
+        working = _working(model, example.plane)
+        places += [(working, example.marks, box) for box in marked_boxes(working, example.marks)]
+    order = np.random.default_rng(model.settings.seed).permutation(len(places)).tolist()
+    # A large empty area must not crowd out the few windows that hold the cells, nor they it.
+    holding = [index for index in order if _holds_cells(*places[index])]
+    empty = [index for index in order if index not in set(holding)]
+    kept = []
+    for indices, allowed in ((holding, _MARKED_PIXELS), (empty, _MARKED_PIXELS // 4)):
+        pixels = np.cumsum([np.prod(places[index][2].shape) for index in indices])
+        kept += indices[: np.searchsorted(pixels, allowed)]
+    windows = []
+    for index in sorted(kept):
+        report(Progress("Outlining the marks", len(windows) / len(kept)))
+        windows.append(marked_window(*places[index]))
+    if not any(window.truth.labels.any() for window in windows):
+        raise CellSelError(
+            f"The marks of {examples[0].plane.name} leave no cell to learn from: they are far smaller than "
+            'the cell size, or lie under "not a cell" marks.'
+        )
+    return windows
+
+
+def tuned_models(model: Model, windows: Sequence[MarkedWindow], report: Reporter = silent) -> Iterator[Model]:
+    """The model at a few points of its network's fine-tuning; the last one is fully tuned."""
+    network, steps = UNet.of(model.network), model.settings.steps
+    stops = {round(share * steps) for share in _PREVIEWS} | {steps}
+    for step, loss in enumerate(fine_tune(network, windows, steps, model.settings.seed), start=1):
+        report(Progress("Learning the cells' look", step / steps, loss))
+        if step in stops:
+            yield replace(model, network=network.weights())
+
+
+def with_learner(
+    model: Model,
+    settings: Settings,
+    windows: Sequence[MarkedWindow],
+    unlabelled: Sequence[Plane] = (),
+    report: Reporter = silent,
+) -> Model:
+    """The model with the method of `settings`, whose gains are learned from the model's maps."""
+    model = replace(
+        model, settings=replace(model.settings, method=settings.method, options=dict(settings.options))
+    )
+    method, mapper = model.method, model.mapper_for(windows[0].working.plane)
+    lessons = marked_lessons(method, mapper, windows, settings.seed, part_of(report, 0, 0.3))
+    if not any(lesson.known.any() for lesson in lessons):
+        raise CellSelError(
+            f"Nothing stands out under the marks of {windows[0].working.plane.name}: "
+            "check that they belong to this image and channel."
+        )
+    planes = [_working(model, plane) for plane in unlabelled]
+    others = unlabelled_lessons(method, mapper, planes, part_of(report, 0.3, 0.5))
+    learner = method.fit(lessons, others, settings.seed, part_of(report, 0.5, 1))
+    temperature = fit_temperature(lessons, [method.gains(learner, lesson.features) for lesson in lessons])
+    return replace(model, learner=learner, temperature=temperature)
+
+
+def _working(model: Model, plane: Plane) -> WorkingPlane:
+    return WorkingPlane(model.channels_of(plane), scale_for(model.cell_size_in(plane)))
+
+
+def _holds_cells(working: WorkingPlane, marks: Marks, box: Box) -> bool:
+    full = working.full_box(box)
+    return any(full.holds(*dot) for dot in marks.dots) or any(
+        full.holds(*cell.centre) for cell in marks.outlines
+    )

@@ -1,0 +1,34 @@
+"""Sum-product on a forest: how sure a selection is of each region."""
+
+import numpy as np
+from scipy.special import expit
+
+from cellsel_core.arrays import FloatArray
+from cellsel_core.candidates.forest import NONE, Forest
+
+_NEARLY_THE_SAME = 0.7
+"""The IoU from which two nested regions are one cell."""
+
+
+def marginals(forest: Forest, gains: FloatArray) -> FloatArray:
+    """Each node's probability, when that of a selection is proportional to exp(its summed gain)."""
+    below = np.zeros(len(forest))
+    for nodes in reversed(forest.generations[1:]):
+        np.add.at(below, forest.parents[nodes], np.logaddexp(gains[nodes], below[nodes]))
+    # Given that no ancestor is picked: the chance of picking the node, and the log of that of passing it by.
+    picked, passed = expit(gains - below), below - np.logaddexp(gains, below)
+    return np.asarray(picked * np.exp(forest.downwards(passed) - passed))
+
+
+def confidences(forest: Forest, gains: FloatArray) -> FloatArray:
+    """The probability that each node, or one that is nearly the same region, is picked."""
+    own = marginals(forest, gains)
+    total = own.copy()
+    nodes, ancestors = np.arange(len(forest)), forest.parents
+    while len(nodes):
+        alike = (ancestors != NONE) & (forest.areas[nodes] >= _NEARLY_THE_SAME * forest.areas[ancestors])
+        nodes, ancestors = nodes[alike], ancestors[alike]
+        total[nodes] += own[ancestors]
+        np.add.at(total, ancestors, own[nodes])
+        ancestors = forest.parents[ancestors]
+    return np.minimum(total, 1)

@@ -1,0 +1,27 @@
+"""Small images whose answers are known."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def disc_labels(shape, centres, radius):
+    labels = np.zeros(shape, np.int32)
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    for number, (row, column) in enumerate(centres, start=1):
+        labels[(rows - row) ** 2 + (columns - column) ** 2 <= radius**2] = number
+    return labels
+
+
+def photograph(labels, seed=0, brightness=400, noise=12):
+    """Bright cells on a background of 100, as floats."""
+    clean = ndimage.gaussian_filter((labels > 0).astype(float), 1)
+    return 100 + brightness * clean + np.random.default_rng(seed).normal(0, noise, labels.shape)
+
+
+def grid_of_discs(seed=0, rows=5, columns=10, radius=9):
+    """A 16-bit image of like cells, their labels, and their centres as (row, column)."""
+    pitch = 4 * radius
+    centres = (np.indices((rows, columns)).reshape(2, -1).T + 0.5) * pitch
+    centres += np.random.default_rng(seed).uniform(-0.6, 0.6, centres.shape) * radius
+    labels = disc_labels((rows * pitch, columns * pitch), centres, radius)
+    return photograph(labels, seed).astype(np.uint16), labels, [tuple(centre) for centre in centres.tolist()]
