@@ -1,0 +1,2 @@
+// Ends the loop of serve.ijm, and leaves Fiji as it is.
+done = File.delete(folder + "/open");

@@ -1,0 +1,56 @@
+"""Plugins > Find Cells with CellSel: installing the macro, and doing its work when it calls."""
+
+import shutil
+import sys
+import sysconfig
+from dataclasses import replace
+from pathlib import Path
+
+from cellsel_core.atomic import replacing
+from cellsel_core.errors import CellSelError
+from cellsel_core.fiji.installation import Installation
+from cellsel_core.fiji.macros import macro
+from cellsel_core.files import Place, write_rois
+from cellsel_core.images.reading import Reading, read_plane
+
+MACRO_NAME = "Find_Cells_with_CellSel.ijm"
+
+
+def install_menu_command(installation: Installation) -> Path:
+    """Write the macro, pointing at this CellSel, into Fiji's plugins. It shows once Fiji is restarted."""
+    target = installation.folder / "plugins" / MACRO_NAME
+    text = macro("find_cells", program=_own_program())
+    with replacing(target) as scratch:
+        scratch.write_text(text, encoding="ascii")
+    return target
+
+
+def serve_macro(folder: Path, model_path: Path | None, shown: Place) -> None:
+    """Segment `image.tif` in `folder` into `cells.zip`; `outcome.txt` gets OK, or a message for the user."""
+    try:
+        _segment(folder, model_path, shown)
+        outcome = "OK"
+    except CellSelError as error:
+        outcome = str(error)
+    with replacing(folder / "outcome.txt") as scratch:
+        scratch.write_text(outcome, encoding="utf-8")
+
+
+def _segment(folder: Path, model_path: Path | None, shown: Place) -> None:
+    from cellsel_core.model import Model
+
+    plane = replace(read_plane(folder / "image.tif", Reading(z="max")), name="The image")
+    if model_path is None and not plane.is_rgb:
+        plane = plane.with_channels([plane.channel_index(shown.c)])
+    cells = (Model.load(model_path) if model_path else Model.base()).segment(plane)
+    if len(cells):
+        write_rois(folder / "cells.zip", cells, place=shown._replace(c=0))
+
+
+def _own_program() -> str:
+    if getattr(sys, "frozen", False):
+        return sys.executable
+    program = shutil.which("cellsel", path=sysconfig.get_path("scripts")) or shutil.which("cellsel")
+    if program is None:
+        raise CellSelError("The cellsel command was not found, so Fiji could not be told how to start it.")
+    return str(Path(program).absolute())

@@ -1,0 +1,153 @@
+"""Starting, failing to start, and ending. Fiji's launcher and pyimagej are stand-ins around real ImageJ."""
+
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from cellsel_app.cli.fiji import commands
+from cellsel_core.cells import Cells
+from cellsel_core.fiji import session
+from cellsel_core.fiji.errors import FijiClosed, FijiSlow, UnfetchedEdits
+from cellsel_core.fiji.installation import DEBIAN_JAR, Installation
+from cellsel_core.images.plane import Plane
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-in launcher is a Linux script")
+
+LABELS = np.repeat(np.arange(4, dtype=np.uint8), 30).reshape(12, 10)
+PLANE, CELLS = Plane.from_array(LABELS), Cells.from_labels(LABELS)
+DELETE_FIRST = 'roiManager("select", 0); roiManager("delete");'
+LAUNCH = f'[ "$1" = --allow-multiple ] && shift && exec java -jar {DEBIAN_JAR} "$@"'
+PYIMAGEJ_JARS = "imagej-2.16.0.jar", "imglib2-imglyb-1.1.0.jar", "imglib2-unsafe-1.0.0.jar"
+
+# pyimagej's part, with the real scyjava and JPype under it, and no way to download.
+STAND_IN = """
+import json, os, pathlib, types
+import cjdk, jgo, scyjava
+
+jgo.build = cjdk.java_home = None
+scyjava.config.endpoints.append("net.imglib2:imglib2-imglyb:1.1.0")
+
+def init(ij_dir_or_version_or_endpoint=None, mode="headless", add_legacy=True, headless=None):
+    assert scyjava.jvm_started()
+    plugins = str(scyjava.jimport("java.lang.System").getProperty("plugins.dir"))
+    call = [ij_dir_or_version_or_endpoint, mode, plugins, scyjava.config.get_fetch_java()]
+    pathlib.Path(__file__).with_name("call.json").write_text(json.dumps(call))
+    ui = types.SimpleNamespace(showUI=lambda: scyjava.jimport("ij.ImageJ")(1), isVisible=lambda: True)
+    return types.SimpleNamespace(ui=lambda: ui)
+"""
+
+
+def check_round_trip(bridge, route):
+    bridge.send(PLANE, CELLS)
+    bridge.run_macro(DELETE_FIRST)
+    assert (bridge.route, bridge.fetch().removed) == (route, (1,))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.usefixtures("display")
+def test_pyimagej_is_used_where_it_can_start(fiji_folder, bridge_to, tmp_path, monkeypatch):
+    package = tmp_path / "stand-in/imagej"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(STAND_IN)
+    (package / "_java.py").write_text("def unlock_modules(logger): pass")
+    monkeypatch.syspath_prepend(package.parent)
+    folder = fiji_folder("exit 1", PYIMAGEJ_JARS)
+    check_round_trip(bridge_to(Installation.at(folder)), "pyimagej")
+    assert json.loads((package / "call.json").read_text()) == [
+        str(folder),
+        "interactive",
+        str(folder),
+        "never",
+    ]
+
+
+@pytest.mark.usefixtures("display")
+def test_the_launcher_takes_over_when_the_real_pyimagej_fails(fiji_folder, bridge_to):
+    check_round_trip(bridge_to(Installation.at(fiji_folder(LAUNCH, PYIMAGEJ_JARS))), "launcher")
+
+
+@pytest.mark.usefixtures("display")
+def test_a_launcher_may_leave_fiji_running_and_go(fiji_folder, bridge_to):
+    bridge = bridge_to(Installation.at(fiji_folder(f"({LAUNCH}) &")))
+    try:
+        check_round_trip(bridge, "launcher")
+    finally:
+        with pytest.raises(FijiClosed):
+            bridge.run_macro('run("Close All"); roiManager("reset"); run("Quit"); wait(60000);')
+
+
+def test_edits_survive_a_crash_and_fiji_starts_again(imagej, bridge_to, monkeypatch):
+    monkeypatch.setattr(session, "AUTOSAVE_S", 0.05)
+    bridge = bridge_to(imagej)
+    bridge.send(PLANE, CELLS)
+    # The second macro waits for an autosave, which happens only if the bridge counts as no running macro.
+    folder = bridge.run_macro(DELETE_FIRST + 'return getDirectory("image");')
+    bridge.run_macro(f'done = File.delete("{folder}edited.zip");')
+    wait_until(lambda: Path(folder, "edited.zip").exists())
+    with pytest.raises(FijiClosed, match="closed, or has crashed"):
+        bridge.run_macro('exec("sh", "-c", "kill -9 $PPID");')
+    assert bridge.route is None
+    with pytest.raises(UnfetchedEdits):
+        bridge.send(PLANE, CELLS)
+    edits = bridge.fetch()
+    assert edits.removed == (1,)
+    assert "last few seconds" in edits.notes[0]
+    bridge.accept(edits)
+    with pytest.raises(FijiClosed):
+        bridge.fetch()
+    check_round_trip(bridge, "launcher")
+
+
+def test_closing_the_bridge_leaves_fiji_open_and_no_files(imagej, bridge_to):
+    bridge = bridge_to(imagej)
+    bridge.send(PLANE, CELLS)
+    folder = Path(bridge.run_macro('return getDirectory("image");')).parent
+    java = int(bridge.run_macro('return exec("sh", "-c", "echo $PPID");'))
+    bridge.close()
+    assert not folder.exists()
+    os.kill(java, signal.SIGKILL)
+
+
+def test_a_fiji_that_cannot_start_says_why(fiji_folder, bridge_to):
+    bridge = bridge_to(Installation.at(fiji_folder("echo 'No Java runtime present.' >&2; exit 1")))
+    with pytest.raises(
+        FijiClosed, match=r"ImageJ-linux64 stopped as it was starting \(No Java runtime present\)"
+    ):
+        bridge.send(PLANE, CELLS)
+    bridge.installation.launcher.chmod(0o644)
+    with pytest.raises(FijiClosed, match="could not be started: Permission denied"):
+        bridge.send(PLANE, CELLS)
+
+
+def test_a_fiji_that_never_comes_up_is_given_up_on(fiji_folder, bridge_to):
+    bridge = bridge_to(Installation.at(fiji_folder("exec sleep 600")), start_timeout_s=0.2)
+    with pytest.raises(FijiSlow, match="did not start"):
+        bridge.send(PLANE, CELLS)
+
+
+@pytest.mark.parametrize(("original", "expected"), [("/opt/lib", "/opt/lib"), ("", "none")])
+def test_a_bundles_libraries_are_kept_from_fiji(fiji_folder, bridge_to, monkeypatch, original, expected):
+    monkeypatch.setattr(sys, "_MEIPASS", "/bundle", raising=False)
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/bundle")
+    monkeypatch.setenv("LD_LIBRARY_PATH_ORIG", original)
+    bridge = bridge_to(Installation.at(fiji_folder('echo "${LD_LIBRARY_PATH-none}"; exit 1')))
+    with pytest.raises(FijiClosed, match=rf"\({expected}\)"):
+        bridge.send(PLANE, CELLS)
+
+
+def test_the_check_that_users_run_on_their_own_fiji(imagej, monkeypatch):
+    monkeypatch.setenv("CELLSEL_FIJI", str(imagej.folder))
+    assert "The round trip works: ImageJ 1." in CliRunner().invoke(commands, ["check"]).output
