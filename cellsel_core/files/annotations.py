@@ -105,21 +105,25 @@ class Backdrop:
     def place(self) -> Place:
         """Where ROIs of this plane belong. On any axis of length 1, and in a projection, that is anywhere."""
         _, z, t = self.plane.position
-        return Place(z=z + 1 if z is not None and self.slices != 1 else 0, t=t + 1 if self.frames != 1 else 0)
+        slice_number = z + 1 if z is not None and self.slices != 1 else 0
+        return self.as_fiji_needs(Place(z=slice_number, t=t + 1 if self.frames != 1 else 0))
+
+    def as_fiji_needs(self, place: Place) -> Place:
+        """A time-lapse of one channel is a plain stack to ImageJ, which then ignores a ROI's time point."""
+        return Place(stack_index=place.t) if place.t and self.channels == self.slices == 1 else place
 
     def resolved(self, place: Place, source: Path) -> Place:
         """`place` as series, z and t, checked against the image."""
         series, c, z, t, index = place
         if index and not (z or t):
-            if self.slices == self.frames == 1:
-                index = 0
-            elif self.slices is None:
-                z = (index - 1) // self.channels + 1
-            else:
+            if self.slices is None:
+                number = (index - 1) // self.channels + 1
+                z, t = (0, number) if self.plane.position.t else (number, 0)
+            elif (self.slices, self.frames) != (1, 1):
                 t, z = (value + 1 for value in divmod((index - 1) // self.channels, self.slices))
         if self.slices == 1:
-            # ImageJ calls the time points of a plain stack slices. With no stack, this is a projection.
-            z, t = 0, z if self.frames != 1 and z > 1 and t <= 1 else t
+            # ImageJ calls the time points of a plain stack slices. Any other slice went into a projection.
+            z, t = 0, t or (z if self.frames != 1 else 0)
         for what, number, count in (
             ("series", series, self.series),
             ("slice", z, self.slices),

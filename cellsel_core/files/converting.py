@@ -103,6 +103,8 @@ def _write_marks(
         file.refuse_if_all_passed_over()
     if ending != ".csv" and len({mark.place.series for mark in marks}) > 1:
         raise CellSelError(f"{target} cannot tell series apart: give --like, and choose one with --series.")
+    if backdrops and ending in ROI_ENDINGS:
+        marks = [mark._replace(place=backdrops[0].as_fiji_needs(mark.place)) for mark in marks]
     dots = [
         mark._replace(shape=mark.shape.centre) if isinstance(mark.shape, Region) else mark for mark in marks
     ]
@@ -141,7 +143,9 @@ def _area_rois(areas: list[Annotation]) -> Iterator[ImagejRoi]:
             yield area.roi
         else:
             labels[area.place].append(area)
-    positions = [Position(0, max(place.z - 1, 0), max(place.t - 1, 0)) for place in labels]
+    positions = [
+        Position(0, max(place.z - 1, 0), max((place.t or place.stack_index) - 1, 0)) for place in labels
+    ]
     for (place, found), position in zip(labels.items(), positions, strict=True):
         suffix = plane_suffix(position, positions)
         for roi in cell_rois(as_cells(found, None), place):

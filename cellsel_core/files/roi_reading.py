@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
+from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -32,12 +33,12 @@ def read_rois(path: Path) -> list[ImagejRoi]:
         return tiff_rois(path, "Overlays") or tiff_rois(path, "ROI")
     with plain_errors(path):
         limits.check_file(path, limits.MAX_FILE_BYTES)
+        data = path.read_bytes()
         if path.suffix.lower() != ".zip":
-            return [decode_roi(path.read_bytes(), path.stem, path)]
-        with path.open("rb") as file:
-            if file.read(2) != b"PK":
-                raise CellSelError(f"{path} is not a zip of ROIs, whatever its name says.")
-        with ZipFile(path) as archive:
+            return [decode_roi(data, path.stem, path)]
+        if not data.startswith(b"PK"):
+            raise CellSelError(f"{path} is not a zip of ROIs, whatever its name says.")
+        with ZipFile(BytesIO(data)) as archive:
             limits.check_zip(path, archive, limits.MAX_FILE_BYTES)
             # By entry and not by name, since names may repeat. A Mac adds hidden companions.
             names = [(entry, entry.filename.rpartition("/")[2]) for entry in archive.infolist()]

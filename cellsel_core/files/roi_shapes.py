@@ -17,6 +17,7 @@ MOVE, LINE, QUADRATIC, CUBIC, CLOSE = range(5)
 """The steps of a composite ROI's path, as Java numbers them."""
 SHAPES_AT_ONCE = 500
 CURVE_STEPS = 64
+SPLINE_OVERRUN = 7
 
 
 def is_area(roi: ImagejRoi) -> bool:
@@ -43,7 +44,7 @@ def vertices(roi: ImagejRoi) -> Array:
     if roi.subpixel_coordinates is not None:
         return roi.subpixel_coordinates[:, ::-1].astype(float)
     assert roi.integer_coordinates is not None
-    return np.asarray(roi.integer_coordinates[:, ::-1] + np.array([roi.top, roi.left]), float)
+    return np.asarray(roi.integer_coordinates[:, ::-1] + (float(roi.top), float(roi.left)))
 
 
 def rings_of(roi: ImagejRoi) -> list[Array]:
@@ -95,11 +96,14 @@ def _spline(knots: Array) -> Array:
 
     if len(knots) < 3:
         return knots
-    closed = np.concatenate((knots, knots[:1]))
-    chords = np.hypot(*np.diff(closed, axis=0).T)
+    # Not quite periodic: ImageJ runs an open spline a few knots past both ends.
+    extra = min(SPLINE_OVERRUN, len(knots))
+    wrapped = knots[np.arange(-extra, len(knots) + 1 + extra) % len(knots)]
+    chords = np.hypot(*np.diff(wrapped, axis=0).T)
     along = np.concatenate(([0], np.cumsum(np.sqrt(chords).clip(0.001))))
-    samples = min(max(100, int(chords.sum() / 2)), 1_000_000)
-    curve: Array = CubicSpline(along, closed, bc_type="periodic")(np.linspace(0, along[-1], samples))
+    samples = min(max(100, int(chords[extra:-extra].sum() / 2)), 1_000_000)
+    steps = np.linspace(along[extra], along[-1 - extra], samples)
+    curve: Array = CubicSpline(along, wrapped, bc_type="natural")(steps)
     return curve
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
@@ -19,8 +20,8 @@ from cellsel_core.files.roi_shapes import CLOSE, LINE, MOVE
 from cellsel_core.measure.outlines import outlines_of
 from cellsel_core.measure.runs import batches
 
-LARGEST_SHORT = 32767
-"""Past this, versions of ImageJ disagree on a ROI's 16-bit fields, so floats are stored too."""
+LARGEST_POSITION, LARGEST_EXTENT = 60_535, 32_767
+"""What a polygon's 16-bit fields hold. A composite has floats instead."""
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\._')
 
 
@@ -60,7 +61,9 @@ def write_roi_file(path: Path, rois: Iterable[ImagejRoi], exporter: Exporter = C
                 raise CellSelError(f"{path} can hold one ROI, not {len(listed)}: end its name in .zip.")
             scratch.write_bytes(listed[0].tobytes())
             return
-        with ZipFile(scratch, "w") as archive:
+        # In memory, since `zipfile` seeks twice an entry, which a network share would make slow.
+        packed = BytesIO()
+        with ZipFile(packed, "w") as archive:
             uses: Counter[str] = Counter()
             for roi in rois:
                 # Entries with one name would hide each other from most readers.
@@ -73,10 +76,12 @@ def write_roi_file(path: Path, rois: Iterable[ImagejRoi], exporter: Exporter = C
                 entry = ZipInfo(f"{name}.roi")
                 entry.external_attr = 0o644 << 16
                 archive.writestr(entry, roi.tobytes())
+        scratch.write_bytes(packed.getbuffer())
 
 
 def _placed(roi: ImagejRoi, place: Place) -> ImagejRoi:
     roi.c_position, roi.z_position, roi.t_position = place.c, place.z, place.t
+    roi.position = place.stack_index
     return roi
 
 
@@ -84,12 +89,15 @@ def _area_roi(rings: list[Array], name: str) -> ImagejRoi:
     corners = rings[0] if len(rings) == 1 else np.concatenate(rings)
     (top, left), (bottom, right) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
     roi = ImagejRoi(name=name, top=top, left=left, bottom=bottom, right=right)
-    if len(rings) == 1:
+    fits = max(bottom, right) <= LARGEST_POSITION and max(bottom - top, right - left) <= LARGEST_EXTENT
+    if len(rings) == 1 and fits:
         roi.roitype, roi.n_coordinates = ROI_TYPE.TRACED, len(corners)
         roi.integer_coordinates = corners[:, ::-1] - (left, top)
-        if max(bottom, right) > LARGEST_SHORT:
-            roi.options, roi.subpixel_coordinates = ROI_OPTIONS.SUB_PIXEL_RESOLUTION, corners[:, ::-1]
         return roi
+    if len(rings) == 1:
+        # ImageJ measures a lone ring as a polygon, and as traced only if another follows: an empty one will do.
+        rings = [corners, corners[:1]]
+        corners = np.concatenate(rings)
     steps = np.column_stack((np.full(len(corners), LINE), corners[:, ::-1]))
     ends = np.cumsum([len(ring) for ring in rings])
     steps[[0, *ends[:-1]], 0] = MOVE

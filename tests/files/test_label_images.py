@@ -1,0 +1,145 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from scipy import ndimage
+
+from cellsel_core.cells import Cell, Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.files import Backdrop, read_cells, write_labels, write_overlay
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.plane import PixelSize, Plane
+from cellsel_core.images.reading import Reading, open_image, read_plane
+from cellsel_core.measure import bands, measure_cells
+from files.shapes import blank, box_roi, save_tiff, tangle, two_squares
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int32", "int64", "float32"])
+def test_ids_are_the_pixel_values(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "a.tif", tangle(0).astype(dtype))
+    assert read_cells(tmp_path / "a.tif") == Cells.from_labels(tangle(0))
+
+
+def test_labels_are_written_and_read_in_bands(tmp_path, monkeypatch):
+    monkeypatch.setattr(bands, "BAND_PIXELS", 64 * 5)
+    cells = Cells.from_labels(tangle(1)[:47])
+    write_labels(tmp_path / "a.tif", cells)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.tif"), tangle(1)[:47])
+    assert read_cells(tmp_path / "a.tif") == cells
+
+
+def test_a_big_plane_is_never_held_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(bands, "BAND_PIXELS", 2**19)
+    plane = Plane.from_array(np.broadcast_to(np.uint16(7), (4000, 5000)))
+    regions = [Region.from_box(Box(at, at, at + 30, at + 30)) for at in range(0, 3950, 50)]
+    cells = Cells(plane.shape, tuple(Cell(number, region) for number, region in enumerate(regions, start=1)))
+    write_labels(tmp_path / "warm.tif", Cells((1, 1)))
+    tracemalloc.start()
+    try:
+        write_labels(tmp_path / "a.tif", cells)
+        assert set(measure_cells(cells, plane)["sum_1"]) == {6300}
+        assert tracemalloc.get_traced_memory()[1] < 4000 * 5000 / 2
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("value", [np.True_, np.uint8(1), np.uint8(255), np.uint16(1), np.uint16(65535)])
+def test_a_binary_mask_has_a_cell_for_each_blob(tmp_path, value):
+    mask = np.random.default_rng(0).random((30, 40)) < 0.25
+    Image.fromarray(mask * value).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(
+        read_cells(tmp_path / "a.png").labels(), ndimage.label(mask, np.ones((3, 3)))[0]
+    )
+
+
+@pytest.mark.parametrize("cell_id", [1, 255])
+def test_our_labels_of_one_cell_in_two_parts_are_no_mask(tmp_path, cell_id):
+    cells = Cells.from_labels(np.array([[cell_id, 0, cell_id]]))
+    write_labels(tmp_path / "a.tif", cells)
+    assert read_cells(tmp_path / "a.tif") == cells
+
+
+def test_palette_and_grey_colour_pictures_are_labels(tmp_path):
+    grey = Image.fromarray(two_squares().astype(np.uint8))
+    grey.convert("RGB").save(tmp_path / "rgb.png")
+    grey.putpalette([0, 0, 0, 255, 0, 0, 0, 255, 0])
+    grey.save(tmp_path / "palette.png")
+    assert (
+        read_cells(tmp_path / "rgb.png")
+        == read_cells(tmp_path / "palette.png")
+        == Cells.from_labels(two_squares())
+    )
+
+
+@pytest.mark.parametrize(
+    ("pixels", "cause"),
+    [
+        (np.random.default_rng(0).integers(0, 256, (40, 60), np.uint8), "as in a photograph"),
+        (np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8), "colours or channels"),
+        (np.full((40, 60), 0.5, np.float32), "whole numbers"),
+        (np.full((40, 60), np.nan, np.float32), "whole numbers"),
+        (np.full((40, 60), -1, np.int16), "whole numbers"),
+        (np.tile(np.pad(np.ones((6, 6), np.uint8), 2), (4, 6)) + 1, "one of 2 classes"),
+        (np.zeros((41, 60), np.uint8), "60 x 41 pixels, but The image is 60 x 40"),
+    ],
+)
+def test_pictures_that_are_not_its_labels_are_refused(tmp_path, pixels, cause):
+    tifffile.imwrite(tmp_path / "a.tif", pixels)
+    with pytest.raises(CellSelError, match=rf"a\.tif .*{cause}"):
+        read_cells(tmp_path / "a.tif", blank())
+
+
+def test_a_selection_counts_on_a_photograph_but_not_on_labels(tmp_path):
+    selection = box_roi(0, 0, 3, 3).tobytes()
+    assert len(read_cells(save_tiff(tmp_path / "labels.tif", two_squares(), ROI=selection))) == 2
+    photograph = np.random.default_rng(0).integers(0, 256, (40, 60), np.uint8)
+    (cell,) = read_cells(save_tiff(tmp_path / "photo.tif", photograph, ROI=selection))
+    assert cell.region.area == 9
+
+
+def test_a_stack_of_labels_follows_the_images_planes(tmp_path):
+    image = save_tiff(tmp_path / "i.tif", np.zeros((5, 40, 60), np.uint8), axes="TYX")
+    stack = two_squares() * np.arange(1, 6, dtype=np.uint16)[:, None, None]
+    tifffile.imwrite(tmp_path / "plain.tif", stack)
+    save_tiff(tmp_path / "named.tif", stack, axes="TYX")
+    save_tiff(tmp_path / "short.tif", stack[:2], axes="TYX")
+    with open_image(image, Reading(t=3)) as file:
+        backdrop = Backdrop.of(file.only_plane(), file)
+        for name in ("plain.tif", "named.tif"):
+            assert [cell.id for cell in read_cells(tmp_path / name, backdrop)] == [3, 6]
+        with pytest.raises(CellSelError, match="2 time points, which do not match"):
+            read_cells(tmp_path / "short.tif", backdrop)
+
+
+def test_the_pixel_size_reaches_the_table_and_the_exports(tmp_path):
+    plane = read_plane(save_tiff(tmp_path / "i.tif", scale=(0.5, 0.5)))
+    cells = Cells.from_labels(two_squares())
+    assert measure_cells(cells, plane)["area_um2"].tolist() == [25, 25]
+    write_labels(tmp_path / "labels.tif", cells, plane.pixel_size)
+    write_overlay(tmp_path / "overlay.tif", plane, cells)
+    assert {read_plane(tmp_path / name).pixel_size for name in ("labels.tif", "overlay.tif")} == {
+        PixelSize(0.5, 0.5)
+    }
+
+
+@pytest.mark.parametrize(
+    ("axes", "dtype"), [("CYX", "u2"), ("CYX", "i1"), ("CYX", "i4"), ("YXS", "u1"), ("YXS", "u2")]
+)
+def test_an_overlay_keeps_the_raw_pixels_and_the_cells(tmp_path, monkeypatch, axes, dtype):
+    monkeypatch.setattr(bands, "BAND_PIXELS", 64 * 16)
+    shape = (3, 48, 64) if axes == "CYX" else (48, 64, 3)
+    plane = Plane.from_array(np.random.default_rng(0).integers(-100, 100, shape).astype(dtype), axes=axes)
+    cells = Cells.from_labels(tangle(2))
+    write_overlay(tmp_path / "a.tif", plane, cells)
+    np.testing.assert_array_equal(read_plane(tmp_path / "a.tif").pixels(), plane.pixels())
+    assert read_cells(tmp_path / "a.tif", plane) == cells
+
+
+def test_an_overlay_is_refused_where_values_would_change(tmp_path):
+    with pytest.raises(CellSelError, match="cannot hold exactly"):
+        write_overlay(
+            tmp_path / "a.tif", Plane.from_array(np.full((2, 2), 2**24 + 1, np.int32)), Cells((2, 2))
+        )
+    assert not list(tmp_path.iterdir())

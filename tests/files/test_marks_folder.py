@@ -1,0 +1,149 @@
+import numpy as np
+import pytest
+from PIL import Image
+from roifile import ROI_TYPE
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.files import Importing
+from cellsel_core.files.marks_folder import find_marks, marked_planes, match_marks, read_marks
+from cellsel_core.files.naming import output_names, plane_suffix
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.plane import Position
+from cellsel_core.images.reading import Reading, find_images, open_image, read_plane
+from files.shapes import box_roi, counter_xml, path_roi, save_rois, save_text, save_tiff, two_squares
+
+PHOTOGRAPH = np.random.default_rng(0).integers(0, 256, (40, 60), np.uint8)
+
+
+def matched(root, images, marks):
+    for name in (*(f"images/{name}" for name in images), *(f"marks/{name}" for name in marks)):
+        save_text(root / name, "x,y\n")
+    found = match_marks(root / "marks", [root / "images" / name for name in images])
+    return [[file.relative_to(root / "marks").as_posix() for file in files] for files in found.values()]
+
+
+def test_every_format_adds_to_one_images_marks(tmp_path):
+    image, folder = save_tiff(tmp_path / "a.tif"), tmp_path / "marks"
+    save_text(folder / "A.CSV", "x,y,kind\n1,2,\n30,31,not a cell\n")
+    save_text(folder / "CellCounter_a.xml", counter_xml((None, [(3, 4, 1), (1, 2, 1)])))
+    Image.fromarray(two_squares()).save(folder / "a.png")
+    Image.fromarray(two_squares()).save(folder / "a.complete.png")
+    save_rois(folder / "a.zip", path_roi(ROI_TYPE.POINT, [(5, 6)]), box_roi(50, 30, 2, 2, "Not a cell-1"))
+    save_rois(folder / "a.roi", box_roi(40, 20, 3, 3))
+    save_rois(folder / "a.complete.zip", box_roi(30, 20, 20, 10))
+    save_text(folder / "a.not-cells.csv", "x,y\n60,40\n")
+    marks = read_marks(folder, image, read_plane(image))
+    assert sorted(marks.dots) == [(2, 1), (4, 3), (6, 5)]
+    assert sorted(region.area for region in marks.outlines) == [9, 100, 100]
+    assert {region.box for region in marks.not_cells} == {
+        Box(31, 30, 32, 31),
+        Box(30, 50, 32, 52),
+        Box(39, 59, 40, 60),
+    }
+    assert {region.box for region in marks.complete} == {Box(5, 5, 15, 25), Box(20, 30, 30, 50)}
+
+
+@pytest.mark.parametrize(
+    ("images", "marks", "expected"),
+    [
+        (
+            ["a.1.tif", "a.2.tif", "a.tif"],
+            ["a.1.csv", "a.complete.zip"],
+            [["a.1.csv"], [], ["a.complete.zip"]],
+        ),
+        (["a.tif", "a.png"], ["a.tif.csv", "a.png.zip"], [["a.tif.csv"], ["a.png.zip"]]),
+        (["x/a.tif", "y/a.tif"], ["x/a.csv", "y/a.zip"], [["x/a.csv"], ["y/a.zip"]]),
+        (["x/a.tif"], ["x/a.csv", "y/a.csv", "a.csv"], [["x/a.csv"]]),
+        (["a.tif", "x/a.tif"], ["a.csv"], [["a.csv"], []]),
+        (["x/a.tif", "y/b.tif"], ["a.csv", "b.csv"], [["a.csv"], ["b.csv"]]),
+        (["a.ome.tif", "b.ome.tif", "b.tif"], ["a.csv", "b.csv"], [["a.csv"], [], ["b.csv"]]),
+        (["Gro\u0308ße.tif"], ["größe.csv"], [["größe.csv"]]),
+    ],
+)
+def test_marks_go_to_the_image_that_they_name(tmp_path, images, marks, expected):
+    assert matched(tmp_path, images, marks) == expected
+
+
+@pytest.mark.parametrize(
+    ("images", "fix"), [(["a.tif", "a.png"], "a.tif.csv"), (["x/a.tif", "y/a.tif"], "x.a.csv")]
+)
+def test_marks_that_two_images_could_claim_are_refused(tmp_path, images, fix):
+    with pytest.raises(CellSelError, match=rf"a\.csv could be the marks of .* name it like .*marks.{fix}"):
+        matched(tmp_path, images, ["a.csv"])
+
+
+def test_an_image_is_never_its_own_marks(tmp_path):
+    image = save_tiff(tmp_path / "a.tif", Overlays=box_roi(0, 0, 3, 3).tobytes())
+    assert find_marks(tmp_path, image) == []
+
+
+def test_labels_that_lie_among_the_images_are_marks_and_not_images(tmp_path):
+    for name in ("a", "b"):
+        save_tiff(tmp_path / f"{name}.tif", PHOTOGRAPH)
+    Image.fromarray(two_squares()).save(tmp_path / "a.png")
+    Image.fromarray(two_squares()).save(tmp_path / "a.not-cells.png")
+    Image.fromarray(PHOTOGRAPH).save(tmp_path / "b.png")
+    found = match_marks(tmp_path, find_images([tmp_path]))
+    assert {image.name: [file.name for file in files] for image, files in found.items()} == {
+        "a.tif": ["a.not-cells.png", "a.png"],
+        "b.png": [],
+        "b.tif": [],
+    }
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(CellSelError, match="nowhere is not a folder of marks: it does not exist"):
+        find_marks(tmp_path / "nowhere", tmp_path / "a.tif")
+
+
+def planes_of(tmp_path, text, reading, *, complete=False, **choices):
+    image = save_tiff(tmp_path / "a.tif", np.zeros((3, 2, 40, 60), np.uint8), axes="TZYX")
+    with open_image(image, reading) as file:
+        found = marked_planes(
+            [save_text(tmp_path / "a.csv", text)], file, Importing(**choices), complete=complete
+        )
+    return {plane.position[1:]: (marks.dots, len(marks.complete)) for plane, marks in found}
+
+
+def test_only_the_marked_planes_of_a_stack_are_complete(tmp_path):
+    text = "x,y,z,t\n1,1,1,1\n2,2,2,3\n3,3,1,3\n"
+    assert planes_of(tmp_path, text, Reading(z="max"), complete=True) == {
+        (None, 0): (((1, 1),), 1),
+        (None, 2): (((2, 2), (3, 3)), 1),
+    }
+    assert planes_of(tmp_path, text, Reading(z="2")) == {(1, 2): (((2, 2),), 0)}
+    assert planes_of(tmp_path, text, Reading(z="2", t=2), complete=True) == {}
+
+
+def test_marks_that_name_no_plane_need_one_chosen(tmp_path):
+    with pytest.raises(CellSelError, match=r"which of the 3 time points .* --t"):
+        planes_of(tmp_path, "x,y\n1,1\n", Reading(z="max"))
+    with pytest.raises(CellSelError, match="which of the 2 slices"):
+        planes_of(tmp_path, "x,y\n1,1\n", Reading(z="each", t=1))
+    assert planes_of(tmp_path, "x,y\n1,1\n", Reading(z="2", t=3)) == {(1, 2): (((1, 1),), 0)}
+
+
+def test_an_empty_table_with_complete_says_that_there_are_no_cells(tmp_path):
+    with open_image(save_tiff(tmp_path / "a.tif")) as file:
+        ((_, marks),) = marked_planes([save_text(tmp_path / "a.csv", "x,y\n")], file, complete=True)
+        assert marked_planes([], file, complete=True) == []
+    assert (marks.cell_count, marks.complete) == (0, (Region.from_box(Box(0, 0, 40, 60)),))
+
+
+@pytest.mark.parametrize(
+    ("images", "names"),
+    [
+        (["x/a.1.tif", "x/a.2.tif", "y/b.ome.tif"], ["a.1", "a.2", "b.ome"]),
+        (["a.1.tif", "a.2.tif", "a.1.png", "sub/a.1.tif"], ["a.1.tif", "a.2", "a.1.png", "sub/a.1"]),
+        (["a.tif", "A.tif", "a.tif-2.png"], ["a.tif", "A.tif-3", "a.tif-2"]),
+        ([], []),
+    ],
+)
+def test_output_names_are_lengthened_only_where_they_would_collide(tmp_path, images, names):
+    assert output_names([tmp_path / image for image in images]) == names
+
+
+def test_planes_are_told_apart_by_the_axes_that_differ():
+    positions = [Position(0, None, 0), Position(0, None, 1)]
+    assert [plane_suffix(each, positions) for each in positions] == ["_t1", "_t2"]
+    assert plane_suffix(positions[1], positions[1:]) == ""
