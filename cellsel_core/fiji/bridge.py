@@ -22,6 +22,7 @@ from cellsel_core.images.plane import Plane
 
 START_TIMEOUT_S = 120.0
 TIMEOUT_S = 60.0
+LONG_LIST = 20_000
 LARGEST_IMAGEJ_PLANE = 2**31 - 1
 
 
@@ -97,7 +98,7 @@ class Bridge:
                 title=Path(plane.name).name,
                 previous=self._image_id,
             )
-            reply = session.run(show, self.timeout_s)
+            reply = session.run(show, self._patience_s())
             if self._shown() is not sent:
                 raise CellSelError(f"Fiji could not open {plane.name}; it may need more memory.")
             self._image_id = reply
@@ -121,7 +122,7 @@ class Bridge:
             except FijiClosed:
                 if not (rescued := self._saved_edits(first_new_id)):
                     raise
-                note = "Fiji or its ROI Manager is closed, so edits of the last few seconds may be missing."
+                note = "Fiji or its ROI Manager is closed, so the very latest edits may be missing."
                 return replace(rescued, notes=(note, *rescued.notes))
             sent = self._shown()
             if sent is None or not count.isdecimal():
@@ -142,7 +143,7 @@ class Bridge:
         with self._lock:
             if self._session is None:
                 raise FijiClosed("Fiji has not been started.")
-            return self._session.run(text, self.timeout_s)
+            return self._session.run(text, self._patience_s())
 
     def close(self, *, quit_fiji: bool = False) -> None:
         """Fiji stays open, with its ROIs, unless `quit_fiji`, which ends it without asking."""
@@ -150,6 +151,11 @@ class Bridge:
             session, self._session, self._sent, self._image_id = self._session, None, [], "0"
             if session:
                 session.close(quit_fiji=quit_fiji)
+
+    def _patience_s(self) -> float:
+        """The ROI Manager's time to save grows with the square of its length."""
+        rois = max((len(sent.listing.outlines) for sent in self._sent), default=0)
+        return self.timeout_s * max(1, (rois / LONG_LIST) ** 2)
 
     def _running_session(self) -> Session:
         if self._session is None or not self._session.is_running:

@@ -3,6 +3,7 @@
 import shutil
 import sys
 import sysconfig
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,24 +26,25 @@ def install_menu_command(installation: Installation) -> Path:
     return target
 
 
-def serve_macro(folder: Path, model_path: Path | None, shown: Place) -> None:
+def serve_macro(folder: Path, model_path: Path | None, channels: Sequence[str], shown: Place) -> None:
     """Segment `image.tif` in `folder` into `cells.zip`; `outcome.txt` gets OK, or a message for the user."""
     try:
-        _segment(folder, model_path, shown)
+        _segment(folder, model_path, channels, shown)
         outcome = "OK"
     except CellSelError as error:
-        outcome = str(error)
+        outcome = str(error).replace("--channel", "under Channels")
     with replacing(folder / "outcome.txt") as scratch:
         scratch.write_text(outcome, encoding="utf-8")
 
 
-def _segment(folder: Path, model_path: Path | None, shown: Place) -> None:
-    from cellsel_core.model import Model
+def _segment(folder: Path, model_path: Path | None, channels: Sequence[str], shown: Place) -> None:
+    from cellsel_core.model.model import Model
 
     plane = replace(read_plane(folder / "image.tif", Reading(z="max")), name="The image")
-    if model_path is None and not plane.is_rgb:
-        plane = plane.with_channels([plane.channel_index(shown.c)])
-    cells = (Model.load(model_path) if model_path else Model.base()).segment(plane)
+    if not (model_path or channels or plane.is_rgb):
+        channels = [str(shown.c)]
+    model = Model.load(model_path) if model_path else Model.base()
+    cells = model.adjusted(channels=channels).segment(plane)
     if len(cells):
         write_rois(folder / "cells.zip", cells, place=shown._replace(c=0))
 

@@ -18,8 +18,8 @@ from cellsel_core.fiji.macros import macro
 from cellsel_core.fiji.starting import Process, Starter, starters
 
 AUTOSAVE_S = 5.0
-SILENCE_S = 3.0
-"""With its launcher gone, a Fiji whose heartbeat is older than this has quit."""
+SILENCE_S, BUSY_SILENCE_S = 3.0, 300.0
+"""With its launcher gone, a Fiji whose heartbeat is older than this, when idle or busy, has quit."""
 POLL_S = 0.02
 
 
@@ -49,7 +49,8 @@ class Session:
         status = self._process.status()
         if status is None or status:
             return status is None
-        return time.time() - (self.folder / "heartbeat").stat().st_mtime < SILENCE_S
+        beat = (self.folder / "heartbeat").stat()
+        return time.time() - beat.st_mtime < (BUSY_SILENCE_S if beat.st_size else SILENCE_S)
 
     def run(self, text: str, timeout_s: float) -> str:
         """Run a macro, which must be ASCII, and return what it returns."""

@@ -11,9 +11,11 @@ from cellsel_core.cells import Cells
 from cellsel_core.fiji import menu_command
 from cellsel_core.fiji.bridge import Bridge
 from cellsel_core.fiji.macros import literal
-from cellsel_core.files import read_cells
+from cellsel_core.files import Place, read_cells
 from cellsel_core.geometry import Box
 from cellsel_core.images.plane import Plane
+from cellsel_core.model.model import Model
+from scenes import grid_of_discs
 
 LABELS = np.zeros((20, 30), np.uint8)
 LABELS[2:8, 2:8], LABELS[10:18, 12:25] = 1, 2
@@ -27,14 +29,19 @@ from cellsel_core.cells import Cells
 from cellsel_app.cli.fiji import commands
 
 def model(path=""):
+    given = dict(model=str(path), folder=sys.argv[3])
+    def adjusted(channels):
+        given.update(channels=channels)
+        return types.SimpleNamespace(segment=segment)
     def segment(plane):
         os.write(2, bytes(300_000))
-        given = dict(pixels=plane.pixels(), size=plane.pixel_size or 0, model=str(path), folder=sys.argv[3])
+        given.update(pixels=plane.pixels(), size=plane.pixel_size or 0)
         np.savez(pathlib.Path(__file__).with_name("given.npz"), **given)
         return Cells.from_labels(np.array({LABELS.tolist()}))
-    return types.SimpleNamespace(segment=segment)
+    return types.SimpleNamespace(adjusted=adjusted)
 
-sys.modules["cellsel_core.model"] = types.SimpleNamespace(Model=types.SimpleNamespace(load=model, base=model))
+Model = types.SimpleNamespace(load=model, base=model)
+sys.modules["cellsel_core.model.model"] = types.SimpleNamespace(Model=Model)
 commands(sys.argv[2:])
 """
 
@@ -87,11 +94,12 @@ def test_the_shown_plane_of_a_hyperstack_is_handed_over_whole(fiji, recorder, tm
     metadata = {"axes": "TZCYX", "unit": "um"}
     tifffile.imwrite(tmp_path / "a.tif", STACK, imagej=True, resolution=(2, 2), metadata=metadata)
     before = "Stack.setPosition(2, 3, 2); makeRectangle(1, 1, 5, 5);"
-    options = "model=[/my models/a.cellsel] clear" + " project" * project
+    options = "model=[/my models/a.cellsel] channels=[2, 1] clear" + " project" * project
     assert find_cells(fiji, tmp_path / "a.tif", before, options) == f"2 1 1,{1 if project else 3},2"
     given = recorder()
     np.testing.assert_array_equal(given["pixels"], STACK[1].max(axis=0) if project else STACK[1, 2])
     assert (given["size"].tolist(), given["model"]) == ([0.5, 0.5], "/my models/a.cellsel")
+    assert given["channels"].tolist() == ["2", "1"]
     assert not Path(str(given["folder"])).exists()
     np.testing.assert_array_equal(read_cells(tmp_path / "a.zip").labels(Box.of(LABELS.shape)), LABELS)
 
@@ -108,4 +116,27 @@ def test_plain_stacks_and_the_users_own_rois_stay(fiji, recorder, tmp_path, axes
     tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, metadata={"axes": axes})
     before = 'roiManager("reset"); setSlice(2); makeOval(1, 1, 5, 5); roiManager("add");'
     assert find_cells(fiji, tmp_path / "a.tif", before, "model=[]") == f"3 1 {place}"
-    np.testing.assert_array_equal(recorder()["pixels"], pixels[1:2])
+    (shown,) = recorder()["channels"]
+    np.testing.assert_array_equal(recorder()["pixels"][int(shown) - 1], pixels[1])
+
+
+def test_the_installed_command_finds_cells_with_a_real_model(fiji, imagej, tmp_path):
+    menu_command.install_menu_command(imagej)
+    image, labels, _ = grid_of_discs(rows=3, columns=4)
+    tifffile.imwrite(tmp_path / "a.tif", image)
+    model = Model.base().adjusted(cell_size_px=18)
+    model.save(tmp_path / "Größe 和平.cellsel")
+    options = f"model=[{tmp_path / 'Größe 和平.cellsel'}] clear"
+    assert find_cells(fiji, tmp_path / "a.tif", "", options) == "12 1 1,1,1"
+    found = read_cells(tmp_path / "a.zip").labels(Box.of(labels.shape))
+    np.testing.assert_array_equal(found, model.segment(image).labels())
+
+
+def test_a_failure_reaches_the_macro_in_plain_words(tmp_path):
+    tifffile.imwrite(tmp_path / "image.tif", STACK[0, 0], imagej=True, metadata={"axes": "CYX"})
+    Model.base().save(tmp_path / "a.cellsel")
+    menu_command.serve_macro(tmp_path, tmp_path / "a.cellsel", [], Place(c=1))
+    outcome = (tmp_path / "outcome.txt").read_text()
+    assert outcome.startswith("The image has 2 channels")
+    assert outcome.endswith("(under Channels).")
+    assert not (tmp_path / "cells.zip").exists()

@@ -80,23 +80,26 @@ def test_the_launcher_takes_over_when_the_real_pyimagej_fails(fiji_folder, bridg
 
 
 @pytest.mark.usefixtures("display")
-def test_a_launcher_may_leave_fiji_running_and_go(fiji_folder, bridge_to):
+def test_a_launcher_may_leave_fiji_running_and_go(fiji_folder, bridge_to, monkeypatch):
     bridge = bridge_to(Installation.at(fiji_folder(f"({LAUNCH}) &")))
     try:
         check_round_trip(bridge, "launcher")
+        monkeypatch.setattr(session, "SILENCE_S", 1)
+        assert bridge.run_macro('wait(1500); return "busy, not gone";') == "busy, not gone"
     finally:
-        with pytest.raises(FijiClosed):
-            bridge.run_macro('run("Close All"); roiManager("reset"); run("Quit"); wait(60000);')
+        bridge.run_macro('exec("sh", "-c", "(sleep 1; kill $PPID) >/dev/null 2>&1 &");')
+    wait_until(lambda: bridge.route is None)
 
 
 def test_edits_survive_a_crash_and_fiji_starts_again(imagej, bridge_to, monkeypatch):
     monkeypatch.setattr(session, "AUTOSAVE_S", 0.05)
     bridge = bridge_to(imagej)
     bridge.send(PLANE, CELLS)
-    # The second macro waits for an autosave, which happens only if the bridge counts as no running macro.
     folder = bridge.run_macro(DELETE_FIRST + 'return getDirectory("image");')
     bridge.run_macro(f'done = File.delete("{folder}edited.zip");')
+    # An autosave happens only if the bridge counts as no running macro, which Esc would end.
     wait_until(lambda: Path(folder, "edited.zip").exists())
+    assert bridge.run_macro('return "" + isOpen("Log");') == "0"
     with pytest.raises(FijiClosed, match="closed, or has crashed"):
         bridge.run_macro('exec("sh", "-c", "kill -9 $PPID");')
     assert bridge.route is None
@@ -104,7 +107,7 @@ def test_edits_survive_a_crash_and_fiji_starts_again(imagej, bridge_to, monkeypa
         bridge.send(PLANE, CELLS)
     edits = bridge.fetch()
     assert edits.removed == (1,)
-    assert "last few seconds" in edits.notes[0]
+    assert "latest edits may be missing" in edits.notes[0]
     bridge.accept(edits)
     with pytest.raises(FijiClosed):
         bridge.fetch()

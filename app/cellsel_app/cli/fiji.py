@@ -40,11 +40,16 @@ def check() -> None:
 
 
 @commands.command(hidden=True)
-def serve_macro(folder: Path, model: str = "", c: int = 1, z: int = 0, t: int = 0) -> None:
+def serve_macro(
+    folder: Path, model: str = "", channels: str = "", c: int = 1, z: int = 0, t: int = 0, index: int = 0
+) -> None:
     """What the macro in Fiji's Plugins menu calls."""
     from cellsel_core.fiji import menu_command
     from cellsel_core.files import Place
 
     # ImageJ may never read the error stream, and hangs once that is full.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    menu_command.serve_macro(folder, Path(model) if model else None, Place(c=c, z=z, t=t))
+    shown = Place(stack_index=index, c=c) if index else Place(c=c, z=z, t=t)
+    menu_command.serve_macro(
+        folder, Path(model) if model else None, channels.replace(",", " ").split(), shown
+    )

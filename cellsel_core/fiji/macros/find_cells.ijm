@@ -12,11 +12,16 @@ Stack.getPosition(channel, slice, frame);
 Dialog.create("Find Cells with CellSel");
 Dialog.addFile("Model", call("ij.Prefs.get", "cellsel.model", ""));
 Dialog.addMessage("With no model, the base model looks at the channel that is shown.");
+if (channels > 1)
+    Dialog.addString("Channels (optional, such as 1,3)", "");
 if (slices > 1)
     Dialog.addCheckbox("Project the slices (maximum)", false);
 Dialog.addCheckbox("Clear the ROI Manager first", false);
 Dialog.show();
 model = String.trim(Dialog.getString());
+chosen = "";
+if (channels > 1)
+    chosen = Dialog.getString();
 project = false;
 if (slices > 1)
     project = Dialog.getCheckbox();
@@ -32,13 +37,15 @@ z = 0;
 if (slices > 1 && !project)
     z = slice;
 t = 0;
-// In a stack of time points alone, ImageJ heeds only the slice.
-if (frames > 1 && channels * slices == 1)
-    z = frame;
-else if (frames > 1)
+if (frames > 1)
     t = frame;
+// In a plain stack, ImageJ heeds only a ROI's place in the stack.
+index = 0;
+if (nSlices > 1 && channels == 1 && !Stack.isHyperstack && !project)
+    index = getSliceNumber();
 // exec gives neither a status nor the error stream, so the outcome comes in a file.
-output = exec(program, "fiji", "serve-macro", folder, "--model=" + model, "--c=" + channel, "--z=" + z, "--t=" + t);
+output = exec(program, "fiji", "serve-macro", folder, "--model=" + model, "--channels=" + chosen,
+    "--c=" + channel, "--z=" + z, "--t=" + t, "--index=" + index);
 outcome = "CellSel stopped unexpectedly.";
 if (File.exists(folder + "/outcome.txt"))
     outcome = String.trim(File.openAsString(folder + "/outcome.txt"));

@@ -15,6 +15,6 @@ if (count > 0) {
         done = File.delete(target + "/edited.zip");
         done = File.rename(target + "/saving.zip", target + "/edited.zip");
     }
-    showStatus("");
+    showStatus("ROIs saved for CellSel");
 }
 return "" + count;

@@ -3,11 +3,11 @@
 
 // A nested macro that exits makes ImageJ forget that this one runs. Otherwise Esc would end the bridge,
 // and ImageJ would leave out questions such as "Delete all items in the list?" for as long as it ran.
-call("ij.IJ.runMacro", "exit;");
+ignored = call("ij.IJ.runMacro", "exit;");
 
 number = 1;
 lastBeat = 0;
-lastSave = getTime();
+nextSave = getTime() + parseInt(autosave);
 while (File.exists(folder + "/open")) {
     if (getTime() - lastBeat > 500) {
         File.saveString("", folder + "/heartbeat");
@@ -15,14 +15,20 @@ while (File.exists(folder + "/open")) {
     }
     request = folder + "/request-" + number + ".ijm";
     if (File.exists(request)) {
+        File.saveString("busy", folder + "/heartbeat");
         reply = "" + call("ij.IJ.runMacroFile", request);
         File.saveString(reply + "\n", folder + "/reply-" + number + ".txt");
         number++;
-    } else if (getTime() - lastSave > parseInt(autosave)) {
+        lastBeat = 0;
+    } else if (getTime() > nextSave) {
+        File.saveString("busy", folder + "/heartbeat");
+        started = getTime();
         // While a macro of the user's runs, the ROI Manager is that macro's.
         if (call("ij.IJ.isMacro") == "false")
-            call("ij.IJ.runMacroFile", folder + "/save.ijm");
-        lastSave = getTime();
+            ignored = call("ij.IJ.runMacroFile", folder + "/save.ijm");
+        // A long list is saved less often, so that saving takes a small share of Fiji's time.
+        nextSave = getTime() + maxOf(parseInt(autosave), 20 * (getTime() - started));
+        lastBeat = 0;
     } else {
         wait(50);
     }
