@@ -1,7 +1,7 @@
 """Funke, Hamprecht and Zhang (2015): a merge tree, scored by a structured SVM with a topological loss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -64,10 +64,13 @@ class Topological:
         return False
 
     def candidates(self, maps: Maps) -> Forest:
-        # A border map alone cannot tell cells from background, so then the SVM has to.
-        foreground = maps.inside > 0.5 if self.maps == "network" else np.ones(maps.border.shape, bool)
-        leaves = basins(ndimage.gaussian_filter(maps.border, SMOOTHING), foreground)
-        return median_border_tree(leaves, maps.border)
+        relief = ndimage.gaussian_filter(maps.border, SMOOTHING)
+        if self.maps == "imported":
+            # A border map alone cannot tell cells from background, so the SVM has to.
+            return median_border_tree(basins(relief, np.ones(relief.shape, bool)), maps.border)
+        return replace(
+            median_border_tree(basins(relief, maps.inside > 0.5), maps.border), coverage=maps.inside
+        )
 
     def features(self, forest: Forest, maps: Maps) -> FloatArray:
         return funke_features(forest, maps.image.mean(axis=0), maps.border)
