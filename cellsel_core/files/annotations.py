@@ -65,7 +65,7 @@ class UnitsNeeded(CellSelError):
     """A table's units cannot be told from it and its image: set `Importing.units`."""
 
 
-def _unheard(_message: str) -> None:
+def unheard(_message: str) -> None:
     pass
 
 
@@ -75,7 +75,7 @@ class Importing:
 
     kinds: tuple[str, ...] = ()
     units: Literal["px", "um"] | None = None
-    note: Callable[[str], None] = _unheard
+    note: Callable[[str], None] = unheard
 
 
 AS_WRITTEN = Importing()

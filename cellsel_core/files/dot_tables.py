@@ -52,7 +52,7 @@ def read_dot_table(path: Path, backdrop: Backdrop | None, importing: Importing) 
         for line, fields in sheet.rows
         if (fields[x_column] or fields[y_column]) and (label is None or fields[label] not in SUMMARY_LABELS)
     ]
-    sheet = _rows_of_the_image(replace(sheet, rows=rows), backdrop)
+    sheet = _rows_of_the_image(replace(sheet, rows=rows), backdrop, importing)
     dots = _in_pixels(sheet, unit, y_column, x_column, backdrop, importing)
     return [
         Annotation((row, column), place, kind)
@@ -167,7 +167,7 @@ def _results_units(
     return units
 
 
-def _rows_of_the_image(sheet: Sheet, backdrop: Backdrop | None) -> Sheet:
+def _rows_of_the_image(sheet: Sheet, backdrop: Backdrop | None, importing: Importing) -> Sheet:
     """One table may gather several images: ours in its `image` column, ImageJ's in `Label` as title:ROI."""
     column = _column(sheet, "image", *(["label"] if _is_results_table(sheet) else []))
     if column is None:
@@ -191,6 +191,7 @@ def _rows_of_the_image(sheet: Sheet, backdrop: Backdrop | None) -> Sheet:
             f"{sheet.path} has rows of {len(distinct)} images, but none of {backdrop.file_name}."
         )
     meant = max(matching, key=len)
+    importing.note(f"{sheet.path}: only the {names.count(meant)} rows of {meant} were used, of {len(names)}.")
     return replace(sheet, rows=[row for row, name in zip(sheet.rows, names, strict=True) if name == meant])
 
 

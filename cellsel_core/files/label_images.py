@@ -45,9 +45,14 @@ def read_labels(path: Path, backdrop: Backdrop | None, *, as_mask: bool = False)
             raise CellSelError(
                 f"{path} is {width} x {height} pixels, but {backdrop.plane.name} is {columns} x {rows}."
             )
-        parts = [
-            _band_runs(_ids(plane.read(band), path, as_mask), band.top) for band, _ in bands(plane.shape)
-        ]
+        parts = []
+        for band, _ in bands(plane.shape):
+            parts.append(_band_runs(_ids(plane.read(band), path, as_mask), band.top))
+            if (count := sum(len(part[0]) for part in parts)) > limits.MAX_LABEL_RUNS:
+                raise NotLabels(
+                    f"{path} changes value {count:,} times or more along its rows, as a photograph does, "
+                    f"which is past the limit of {limits.MAX_LABEL_RUNS:,} for labels."
+                )
     value, row, start, stop = (np.concatenate(part) for part in zip(*parts, strict=True))
     ids, owner = np.unique(value, return_inverse=True)
     runs = Runs(len(ids), owner, row, start, stop)

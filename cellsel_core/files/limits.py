@@ -15,6 +15,8 @@ MAX_COORDINATE = 2**24
 """Up to here, the floats in a ROI hold every whole number."""
 MAX_MASK_PIXELS = 2**32
 """Of the boxes around all the shapes in a file."""
+MAX_LABEL_RUNS = 2**25
+"""The stretches of one id along a row, in a label image."""
 MAX_EDGE_ROWS = 2**24
 """The rows that the edges of one outline cross, added up."""
 

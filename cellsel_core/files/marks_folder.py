@@ -1,14 +1,15 @@
 """Which files in a folder of marks belong to which image, and what they say about its planes."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
 from cellsel_core.errors import CellSelError
-from cellsel_core.files.annotations import AS_WRITTEN, NOT_A_CELL, Annotation, Backdrop, Importing
-from cellsel_core.files.label_images import read_labels
+from cellsel_core.files.annotations import AS_WRITTEN, NOT_A_CELL, Annotation, Backdrop, Importing, unheard
+from cellsel_core.files.label_images import LABEL_ENDINGS, read_labels
 from cellsel_core.files.loading import MARKS_ENDINGS, AnnotationFile
 from cellsel_core.files.naming import folded, full_path, relative_paths
 from cellsel_core.geometry import Box, Region
@@ -23,20 +24,21 @@ COUNTER_PREFIX = "cellcounter_"
 """The name that the Cell Counter plugin offers when saving."""
 
 
-def match_marks(folder: Path, images: Sequence[Path]) -> dict[Path, list[Path]]:
+def match_marks(
+    folder: Path, images: Sequence[Path], note: Callable[[str], None] = unheard
+) -> dict[Path, list[Path]]:
     """The marks files of each of `images`. Those that are themselves marks of another are left out.
 
     An image in a subfolder has its marks in the same subfolder of `folder`, or else in `folder` itself.
-    A file that two images could claim is refused, never shared.
+    A file that two images could claim is refused, never shared. `note` is told of files that none claims.
     """
     folder = Path(folder)
     if not folder.is_dir():
         cause = "it is a file" if folder.exists() else "it does not exist"
         raise CellSelError(f"{folder} is not a folder of marks: {cause}.")
     listing = cache(_listing)
-    found = _without_pictures_of_marks(
-        {image: _files_for(folder, full_path(image), listing) for image in images}
-    )
+    found = {image: _files_for(folder, full_path(image), listing) for image in images}
+    found = _without_pictures_of_marks(found, folder)
     places = dict(zip(found, relative_paths(list(found)), strict=True))
     claims: dict[Path, list[Path]] = defaultdict(list)
     for image, files in found.items():
@@ -47,6 +49,11 @@ def match_marks(folder: Path, images: Sequence[Path]) -> dict[Path, list[Path]]:
             owner = _owner(file, folder, rivals, places)
             for rival in set(rivals) - {owner}:
                 found[rival].remove(file)
+    # Pictures that none claims may well be images.
+    beside = {folder, *(file.parent for file in claims)}
+    spare = {file for each in beside for files in listing(each).values() for file in files} - claims.keys()
+    if names := sorted(file.name for file in spare if file.suffix.lower() not in LABEL_ENDINGS):
+        note(f"{folder}: {len(names)} of its files, such as {names[0]}, match none of the images' names.")
     return found
 
 
@@ -116,10 +123,17 @@ def _marks_on(files: Sequence[AnnotationFile], backdrop: Backdrop) -> Marks:
                 outlines.append(mark.shape)
             else:
                 dots.append(mark.shape)
-    # The same marks saved in two formats are still one mark a cell.
-    return Marks(
-        tuple(dict.fromkeys(dots)), tuple(dict.fromkeys(outlines)), tuple(not_cells), tuple(complete)
-    )
+    # A cell that is marked in two files, or with a dot and an outline, is still one cell.
+    return Marks(_outside(outlines, dots), tuple(dict.fromkeys(outlines)), tuple(not_cells), tuple(complete))
+
+
+def _outside(outlines: Sequence[Region], dots: Sequence[Dot]) -> tuple[Dot, ...]:
+    by_row = sorted(dots)
+    inside = set()
+    for outline in outlines:
+        first, end = (bisect_left(by_row, (row - 0.5,)) for row in (outline.box.top, outline.box.bottom))
+        inside |= {dot for dot in by_row[first:end] if outline.holds(*dot)}
+    return tuple(dot for dot in dict.fromkeys(dots) if dot not in inside)
 
 
 def _region_of(shape: Dot | Region, plane: Plane) -> Region:
@@ -151,7 +165,7 @@ def _listing(folder: Path) -> dict[str, list[Path]]:
     files: dict[str, list[Path]] = defaultdict(list)
     with plain_errors(folder):
         for path in sorted(folder.iterdir()) if folder.is_dir() else []:
-            if path.suffix.lower() in MARKS_ENDINGS:
+            if path.suffix.lower() in MARKS_ENDINGS and not path.name.startswith("._"):
                 name = folded(path.stem).removesuffix(_role(path))
                 files[name.removeprefix(COUNTER_PREFIX) if path.suffix.lower() == ".xml" else name].append(
                     path
@@ -176,16 +190,20 @@ def _files_for(folder: Path, image: Path, listing: Callable[[Path], dict[str, li
     return []
 
 
-def _without_pictures_of_marks(found: dict[Path, list[Path]]) -> dict[Path, list[Path]]:
+def _without_pictures_of_marks(found: dict[Path, list[Path]], folder: Path) -> dict[Path, list[Path]]:
     """Where images and marks share a folder, `a.png` and `a.tif` each seem to be the other's marks."""
-    images = {image.resolve(): image for image in found}
-    twins = {file.resolve() for files in found.values() for file in files} & images.keys()
-    marks = {twin for twin in twins if _role(twin) or _holds_labels(twin)}
+    real = {path: path.resolve() for image, files in found.items() for path in (image, *files)}
+    images = {real[image] for image in found}
+    claims = [(image, file) for image, files in found.items() for file in files if real[file] in images]
+    is_apart = {image: not real[image].is_relative_to(folder.resolve()) for image, _ in claims}
+    marks = {real[file] for image, file in claims if is_apart[image] or _role(file) or _holds_labels(file)}
+    for image, file in claims:
+        if real[image] in marks and real[file] in marks and not any(is_apart.values()) and not _role(file):
+            raise CellSelError(f"{image} and {file} could each be the other's marks: keep the marks apart.")
     return {
-        image: [file for file in files if file.resolve() not in twins - marks]
-        for resolved, image in images.items()
-        if resolved not in marks
-        for files in [found[image]]
+        image: [file for file in files if real[file] in marks or real[file] not in images]
+        for image, files in found.items()
+        if real[image] not in marks
     }
 
 

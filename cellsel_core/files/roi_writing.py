@@ -95,7 +95,7 @@ def _area_roi(rings: list[Array], name: str) -> ImagejRoi:
         roi.integer_coordinates = corners[:, ::-1] - (left, top)
         return roi
     if len(rings) == 1:
-        # ImageJ measures a lone ring as a polygon, and as traced only if another follows: an empty one will do.
+        # ImageJ measures a lone ring as a polygon, but as traced if another follows, even an empty one.
         rings = [corners, corners[:1]]
         corners = np.concatenate(rings)
     steps = np.column_stack((np.full(len(corners), LINE), corners[:, ::-1]))

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from cellsel_core.cells import Cell, Cells
 from cellsel_core.errors import CellSelError
-from cellsel_core.files import Backdrop, read_cells, write_labels, write_overlay
+from cellsel_core.files import Backdrop, limits, read_cells, write_labels, write_overlay
 from cellsel_core.geometry import Box, Region
 from cellsel_core.images.plane import PixelSize, Plane
 from cellsel_core.images.reading import Reading, open_image, read_plane
@@ -89,6 +89,13 @@ def test_pictures_that_are_not_its_labels_are_refused(tmp_path, pixels, cause):
     tifffile.imwrite(tmp_path / "a.tif", pixels)
     with pytest.raises(CellSelError, match=rf"a\.tif .*{cause}"):
         read_cells(tmp_path / "a.tif", blank())
+
+
+def test_a_huge_photograph_is_refused_part_way(tmp_path, monkeypatch):
+    monkeypatch.setattr(bands, "BAND_PIXELS", 60 * 8)
+    monkeypatch.setattr(limits, "MAX_LABEL_RUNS", 500)
+    with pytest.raises(CellSelError, match=r"changes value 9\d\d times or more .* limit of 500"):
+        read_cells(save_tiff(tmp_path / "a.tif"))
 
 
 def test_a_selection_counts_on_a_photograph_but_not_on_labels(tmp_path):

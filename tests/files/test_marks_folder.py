@@ -28,12 +28,16 @@ def test_every_format_adds_to_one_images_marks(tmp_path):
     save_text(folder / "CellCounter_a.xml", counter_xml((None, [(3, 4, 1), (1, 2, 1)])))
     Image.fromarray(two_squares()).save(folder / "a.png")
     Image.fromarray(two_squares()).save(folder / "a.complete.png")
-    save_rois(folder / "a.zip", path_roi(ROI_TYPE.POINT, [(5, 6)]), box_roi(50, 30, 2, 2, "Not a cell-1"))
+    save_rois(
+        folder / "a.zip",
+        path_roi(ROI_TYPE.POINT, [(4, 6), (5, 5), (24, 14)]),
+        box_roi(50, 30, 2, 2, "Not a cell-1"),
+    )
     save_rois(folder / "a.roi", box_roi(40, 20, 3, 3))
     save_rois(folder / "a.complete.zip", box_roi(30, 20, 20, 10))
     save_text(folder / "a.not-cells.csv", "x,y\n60,40\n")
     marks = read_marks(folder, image, read_plane(image))
-    assert sorted(marks.dots) == [(2, 1), (4, 3), (6, 5)]
+    assert sorted(marks.dots) == [(2, 1), (4, 3), (6, 4)]
     assert sorted(region.area for region in marks.outlines) == [9, 100, 100]
     assert {region.box for region in marks.not_cells} == {
         Box(31, 30, 32, 31),
@@ -89,6 +93,27 @@ def test_labels_that_lie_among_the_images_are_marks_and_not_images(tmp_path):
         "b.png": [],
         "b.tif": [],
     }
+
+
+def test_marks_in_a_folder_inside_the_images_are_not_images(tmp_path):
+    image = save_tiff(tmp_path / "a.tif", PHOTOGRAPH)
+    overlay = save_tiff(tmp_path / "marks/a.tif", PHOTOGRAPH, Overlays=box_roi(0, 0, 3, 3).tobytes())
+    assert match_marks(tmp_path / "marks", find_images([tmp_path])) == {image: [overlay]}
+
+
+def test_two_pictures_that_both_look_like_labels_are_refused(tmp_path):
+    for name in ("a.tif", "a.png"):
+        Image.fromarray(two_squares()).save(tmp_path / name)
+    with pytest.raises(CellSelError, match="could each be the other's marks"):
+        match_marks(tmp_path, find_images([tmp_path]))
+
+
+def test_marks_that_match_no_image_are_noted(tmp_path):
+    notes = []
+    for name in ("a.csv", "b typo.csv"):
+        save_text(tmp_path / name, "x,y\n")
+    match_marks(tmp_path, [save_tiff(tmp_path / name) for name in ("a.tif", "b.tif")], notes.append)
+    assert notes == [f"{tmp_path}: 1 of its files, such as b typo.csv, match none of the images' names."]
 
 
 def test_a_missing_folder_is_named(tmp_path):

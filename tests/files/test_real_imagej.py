@@ -34,6 +34,11 @@ def noise(shape, dtype="uint16", scale=(0.5, 0.5)):
     return Plane.from_array(pixels, pixel_size=PixelSize(*scale))
 
 
+def channels():
+    pixels = np.random.default_rng(2).integers(0, 256, (3, 48, 64), np.uint8)
+    return Plane.from_array(pixels, axes="CYX", pixel_size=PixelSize(2, 2))
+
+
 def far_cells():
     ring = np.ones((9, 9), bool)
     ring[3:5, 3:5] = False
@@ -47,6 +52,7 @@ def far_cells():
 SCENES = {
     "square.tif": lambda: (noise((48, 64)), Cells.from_labels(tangle(0))),
     "oblong.tif": lambda: (noise((48, 64), "float32", (0.5, 0.25)), Cells.from_labels(tangle(1))),
+    "channels.tif": lambda: (channels(), Cells.from_labels(tangle(2))),
     "far.tif": lambda: (noise((32, 70_000)), far_cells()),
 }
 

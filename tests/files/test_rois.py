@@ -179,6 +179,16 @@ def test_written_rois_carry_their_plane(tmp_path):
     assert (roi.c_position, roi.z_position, roi.t_position) == (0, 3, 2)
 
 
+def test_a_time_lapse_of_one_channel_is_a_plain_stack(tmp_path):
+    cells = Cells.from_labels(two_squares())
+    with open_image(save_tiff(tmp_path / "i.tif", np.zeros((3, 40, 60), np.uint8), axes="TYX")) as file:
+        backdrops = [Backdrop.of(plane, file) for plane in file.planes()]
+        write_rois(tmp_path / "a.zip", cells, place=backdrops[1].place)
+        assert [len(read_cells(tmp_path / "a.zip", each)) for each in backdrops] == [0, 2, 0]
+        assert read_cells(tmp_path / "a.zip", backdrops[1].plane) == cells
+    assert [(roi.position, roi.t_position) for roi in roiread(tmp_path / "a.zip")] == [(2, 0)] * 2
+
+
 def test_several_counters_of_a_multi_point_need_a_choice(tmp_path):
     roi = path_roi(ROI_TYPE.POINT, [(1, 2), (3, 4), (5, 6)], counters=np.uint8([0, 1, 1]))
     path = save_rois(tmp_path / "a.roi", roi)
