@@ -23,8 +23,13 @@ def drawn_sizes(rois: Sequence[ImagejRoi]) -> DrawnSizes:
     return lambda batch, height, width: roi_sizes(rois[batch], height, width)
 
 
+def drawn_outline(roi: ImagejRoi) -> list[Array]:
+    """Any area ROI as rings of (row, column) on pixel corners, with its curves as short sides."""
+    return [_rounded_outline(roi)] if is_rounded(roi) else rings_of(roi)
+
+
 def roi_sizes(rois: Sequence[ImagejRoi], height: float, width: float) -> dict[str, Array]:
-    rings = Rings.of([[_rounded_outline(roi)] if is_rounded(roi) else rings_of(roi) for roi in rois])
+    rings = Rings.of([drawn_outline(roi) for roi in rois])
     sizes = calipers(convex_hulls(rings), height, width)._asdict()
     sizes["perimeter"] = _perimeters(rois, rings, height, width)
     for index, roi in enumerate(rois):
