@@ -1,0 +1,205 @@
+"""`cellsel run`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cellsel_app.cli import marks_options, options
+from cellsel_app.cli.terminal import note, progress_bar
+from cellsel_core.errors import CellSelError
+from cellsel_core.results.settings import Marker, ResultSettings, Size
+
+if TYPE_CHECKING:
+    from cellsel_core.model.model import Model
+    from cellsel_core.results.experiment import Results
+
+_MOST_PROBLEMS_SHOWN = 5
+
+
+def _option(name: str, metavar: str, words: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=words)
+
+
+def run(
+    images: Annotated[list[Path], typer.Argument(help="Images, or folders of them; or one project.")],
+    out: Annotated[
+        Path, typer.Option("--output", "--out", "-o", metavar="OUT", help="The folder for results.")
+    ],
+    model: Annotated[
+        Path | None, _option("--model", "MODEL", "A trained model; without one, the untrained base.")
+    ] = None,
+    workbook: Annotated[bool, typer.Option("--workbook", help="Also write results.xlsx.")] = False,
+    report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
+    plots: Annotated[bool, typer.Option("--plots", help="Also write plots, as PNG and SVG.")] = False,
+    overlays: Annotated[
+        bool, typer.Option("--overlays", help="Also write each image with numbered outlines.")
+    ] = False,
+    channel: options.Channel = None,
+    cell_size: Annotated[
+        float | None, _option("--cell-size", "PX", "A typical cell's diameter, in place of the model's.")
+    ] = None,
+    sensitivity: Annotated[
+        float | None, _option("--sensitivity", "-1..1", "Higher finds more cells, and more false ones.")
+    ] = None,
+    maps: Annotated[
+        Path | None, _option("--maps", "DIR", "Probability maps, for a model that was trained on such.")
+    ] = None,
+    cells: Annotated[
+        Path | None, _option("--cells", "DIR", "Ready outlines (ROIs or label images) in place of a model.")
+    ] = None,
+    regions: Annotated[
+        Path | None, _option("--regions", "DIR|FILE", "Count only in these named ROIs, and in each apart.")
+    ] = None,
+    exclude: Annotated[Path | None, _option("--exclude", "DIR|FILE", "Count nothing in these ROIs.")] = None,
+    edge: Annotated[
+        str | None,
+        _option(
+            "--edge", "count|keep|drop|half", "Cells on the image's edge; by default counted, not sized."
+        ),
+    ] = None,
+    min_area: Annotated[
+        str | None, _option("--min-area", "AREA", "Drop smaller cells: 30px or 8um2.")
+    ] = None,
+    max_area: Annotated[str | None, _option("--max-area", "AREA", "Drop larger cells.")] = None,
+    grow: Annotated[
+        str | None, _option("--grow", "WIDTH", "Widen outlines until they meet: 2px or 1um.")
+    ] = None,
+    shrink: Annotated[str | None, _option("--shrink", "WIDTH", "Narrow outlines.")] = None,
+    marker: Annotated[
+        list[str] | None,
+        _option("--marker", "CHANNEL[=LEVEL]", "Count the cells that are positive in a channel; repeatable."),
+    ] = None,
+    ring_marker: Annotated[
+        list[str] | None, _option("--ring-marker", "CHANNEL[=LEVEL]", "The same, in a ring around each cell.")
+    ] = None,
+    ring_width: Annotated[
+        str | None, _option("--ring-width", "WIDTH", "The ring's width; 3px by default.")
+    ] = None,
+    subtract_background: Annotated[
+        bool, typer.Option("--subtract-background", help="Compare levels above each image's background.")
+    ] = False,
+    control: Annotated[
+        str | None, _option("--control", "CONDITION", "A negative control, to set markers' levels from.")
+    ] = None,
+    spots: Annotated[
+        list[str] | None,
+        _option(
+            "--spots", "MODEL|CHANNEL", "Count this model's or channel's objects in each cell; repeatable."
+        ),
+    ] = None,
+    spot_size: Annotated[float | None, _option("--spot-size", "PX", "A typical spot's diameter.")] = None,
+    conditions: Annotated[
+        Path | None,
+        _option("--conditions", "TABLE", "Image, condition and replicate; else from folder names."),
+    ] = None,
+    manual_counts: Annotated[
+        Path | None, _option("--manual-counts", "TABLE|DIR", "Counts, or a folder of marks, to compare with.")
+    ] = None,
+    kind: marks_options.Kind = None,
+    units: marks_options.Units = None,
+    settings: Annotated[
+        Path | None, _option("--settings", "FILE", "Result settings as JSON, or an earlier run.json.")
+    ] = None,
+    jobs: Annotated[int | None, _option("--jobs", "N", "How many processes; by default, one a core.")] = None,
+    scheduler: Annotated[str | None, _option("--scheduler", "ADDRESS", "Run on this Dask cluster.")] = None,
+    decimal_comma: marks_options.DecimalComma = False,
+    overwrite: marks_options.Overwrite = False,
+    z: options.Z = None,
+    axes: options.Axes = None,
+    series: options.Series = None,
+    t: options.Time = None,
+    pixel_size: options.PixelSize = None,
+    channel_names: options.ChannelNames = None,
+) -> None:
+    """Find and measure the cells in images, and write tables, labels and ROIs."""
+    from cellsel_core.batch.folders import CELLS, Companions, jobs_for, read_settings
+    from cellsel_core.batch.jobs import Batch
+    from cellsel_core.batch.running import Outputs, Workers, run_batch
+    from cellsel_core.model.model import Model
+
+    workers = Workers(jobs, scheduler)
+    importing = marks_options.importing_from(kind, units)
+    companions = Companions(cells, regions, exclude, conditions, manual_counts, maps, importing)
+    if cells:
+        _refuse(
+            "--cells brings the cells",
+            model=model,
+            channel=channel,
+            cell_size=cell_size,
+            sensitivity=sensitivity,
+        )
+    finder = None if cells else Model.load(model) if model else Model.base()
+    finder = finder and finder.adjusted(channels=channel, cell_size_px=cell_size, sensitivity=sensitivity)
+    kinds = {CELLS: finder}
+    for source in spots or ():
+        name, spot_model = _spots(source, spot_size)
+        kinds[f"{name}_spots" if name in kinds else name] = spot_model
+    reading = options.reading_from(axes, z, pixel_size, series, t, channel_names)
+    batch = Batch(jobs_for(images, reading, companions), kinds, maps=maps)
+
+    markers = [Marker.typed(text) for text in marker or ()]
+    markers += (Marker.typed(text, in_ring=True) for text in ring_marker or ())
+    if shrink is not None:
+        _refuse("--shrink sets the width", grow=grow)
+    sizes = {"min_area": min_area, "max_area": max_area, "grow": grow or shrink, "ring_width": ring_width}
+    flags: dict[str, Any] = {
+        name: Size.typed(text, name.replace("_", " ")) for name, text in sizes.items() if text is not None
+    }
+    if shrink:
+        flags["grow"] = replace(flags["grow"], value=-abs(flags["grow"].value))
+    flags |= {"edge": edge and edge.lower(), "markers": tuple(markers), "control": control}
+    flags["subtract_background"] = subtract_background
+    base: ResultSettings = read_settings(settings) if settings else batch.settings
+    batch = replace(batch, settings=replace(base, **{name: value for name, value in flags.items() if value}))
+
+    outputs = Outputs(workbook, report, plots, overlays, decimal_comma, overwrite)
+    try:
+        with progress_bar() as progress:
+            results = run_batch(batch, out, outputs, workers, report=progress)
+    except KeyboardInterrupt:
+        note("Stopped. The same command will go on from here.")
+        raise typer.Exit(130) from None
+    _conclude(results, out, hint=not (workbook or report))
+
+
+def _refuse(reason: str, **given: object) -> None:
+    for name, value in given.items():
+        if value is not None:
+            raise CellSelError(f"{reason}, so --{name.replace('_', '-')} cannot be given too.")
+
+
+def _spots(source: str, size: float | None) -> tuple[str, Model]:
+    from cellsel_core.model.model import Model
+
+    if Path(source).is_file() or source.lower().endswith(".cellsel"):
+        return Path(source).stem, Model.load(source).adjusted(cell_size_px=size)
+    name = f"spots_{source}" if source.isdecimal() else source
+    return name, Model.base().adjusted(channels=[source], cell_size_px=size)
+
+
+def _conclude(results: Results, out: Path, *, hint: bool) -> None:
+    counts = [row["count"] for row in results.rows if isinstance(row["count"], int)]
+    if counts:
+        total, images = sum(counts), len(counts)
+        print(f"{total:,} cell{'s' * (total != 1)} in {images:,} image{'s' * (images != 1)}: {out}")
+    problems = list(dict.fromkeys(entry.problem for entry in results.failures))
+    if len(problems) > _MOST_PROBLEMS_SHOWN + 1:
+        more = f"{len(problems) - _MOST_PROBLEMS_SHOWN:,} more problems are in {out / 'counts.csv'}."
+        problems[_MOST_PROBLEMS_SHOWN:] = [more]
+    for name, (level, source) in results.thresholds.items() if counts else ():
+        if level is None:
+            problems.append(f"{name} has no threshold, since {source}: give one, as in {name}=500.")
+        else:
+            print(f"Positive for {name} above {level:.6g} ({source}).")
+    if counts and hint:
+        print(
+            "Add --workbook or --report for an Excel workbook or an HTML report; finished images are reused."
+        )
+    for problem in problems:
+        note(problem)
+    if problems:
+        raise typer.Exit(1)

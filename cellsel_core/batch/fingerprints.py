@@ -1,0 +1,43 @@
+"""Telling whether a stored result was made from the same things."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cellsel_core import __version__
+
+
+def fingerprint(*parts: object) -> str:
+    """Of plain values, arrays and dataclasses, such as a model, and of this version of CellSel."""
+    return hashlib.sha256(json.dumps([__version__, *parts], default=_plain).encode()).hexdigest()[:32]
+
+
+def stamp(path: Path) -> str:
+    """Changes when a file does. The status time catches a copy that kept its size and date."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def folder_stamp(folder: Path) -> str:
+    return fingerprint([(path.relative_to(folder), stamp(path)) for path in sorted(folder.rglob("*"))])
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Path):
+        return str(value)
+    raise TypeError(f"{type(value)} has no fingerprint")

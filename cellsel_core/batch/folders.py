@@ -1,0 +1,171 @@
+"""Jobs for folders of images, with the regions, outlines, conditions and counts that lie beside them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cellsel_core.batch.jobs import Job
+from cellsel_core.errors import CellSelError
+from cellsel_core.files import Backdrop, read_dots
+from cellsel_core.files.annotations import AS_WRITTEN, Importing
+from cellsel_core.files.exporting import RECEIPTS
+from cellsel_core.files.limits import check_file
+from cellsel_core.files.marks_folder import COMPLETE, NOT_CELLS, match_marks
+from cellsel_core.files.naming import folded, full_path
+from cellsel_core.images.formats.choice import plain_errors
+from cellsel_core.images.reading import Reading, find_images, open_image
+from cellsel_core.results.conditions import read_image_table
+from cellsel_core.results.settings import ResultSettings
+
+CELLS = "cells"
+_LARGEST_SETTINGS_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Companions:
+    """Each is a folder with a file named like each image, or one file for them all."""
+
+    cells: Path | None = None
+    regions: Path | None = None
+    zones: Path | None = None
+    conditions: Path | None = None
+    manual_counts: Path | None = None
+    maps: Path | None = None
+    importing: Importing = AS_WRITTEN
+
+
+def jobs_for(paths: Sequence[Path], reading: Reading, companions: Companions) -> list[Job]:
+    images = _images_among(paths, companions)
+    cells, regions, zones, marks = (
+        _matched(source, images)
+        for source in (companions.cells, companions.regions, companions.zones, companions.manual_counts)
+    )
+    # A label image beside its image is no image to run on.
+    images = [image for image in images if all(image in each for each in (cells, regions, zones, marks))]
+    if companions.cells and companions.cells.is_file() and len(images) > 1:
+        raise CellSelError(
+            f"{companions.cells} is one file of cells for {len(images)} images: give a folder."
+        )
+    jobs = []
+    for image in images:
+        job = Job(image, reading, region_files=regions[image], zone_files=zones[image])
+        for source, files, what in (
+            (companions.regions, regions, "regions"),
+            (companions.cells, cells, CELLS),
+        ):
+            if source and not files[image]:
+                job = replace(job, problem=f"{source} has no {what} for {image}, such as {image.stem}.zip.")
+        if len(cells[image]) > 1:
+            job = replace(
+                job, problem=f"{cells[image][0]} and {cells[image][1]} both give the cells of {image}."
+            )
+        jobs.append(replace(job, outlines={CELLS: cells[image][0]} if cells[image] else {}))
+    jobs = with_tables(jobs, companions)
+    if companions.manual_counts and companions.manual_counts.is_dir():
+        jobs = [
+            each for job in jobs for each in _with_marks_counted(job, marks[job.path], companions.importing)
+        ]
+    return jobs
+
+
+def with_tables(jobs: Sequence[Job], companions: Companions) -> list[Job]:
+    """The jobs with what the tables of conditions and of manual counts say about them."""
+    jobs, images = list(jobs), list(dict.fromkeys(job.path for job in jobs))
+    for table, columns in (
+        (companions.conditions, ("condition", "replicate")),
+        (companions.manual_counts, ("manual_count",)),
+    ):
+        if table and (table is companions.conditions or not table.is_dir()):
+            typed: Mapping[Path, Mapping[str, Any]] = read_image_table(table, images, columns)
+            if table is companions.conditions and (missing := [each for each in images if each not in typed]):
+                more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+                raise CellSelError(f"{table} has no condition or replicate for {missing[0]}{more}.")
+            jobs = [replace(job, **typed.get(job.path, {})) for job in jobs]
+    return jobs
+
+
+def read_settings(path: Path) -> ResultSettings:
+    """From a JSON file of settings, or the run.json of an earlier run."""
+    with plain_errors(path):
+        check_file(path, _LARGEST_SETTINGS_BYTES)
+        try:
+            data = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+            is_run = isinstance(data, dict) and data.get("command") == "run"
+            return ResultSettings.from_json(data["settings"] if is_run else data)
+        except CellSelError as error:
+            raise CellSelError(f"{path}: {error}") from error
+        except ValueError as error:
+            raise CellSelError(f"{path} is not JSON in UTF-8 ({error}).") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(data := dict(pairs)) < len(pairs):
+        raise CellSelError(f"One of {', '.join(data)} is given twice.")
+    return data
+
+
+def _images_among(paths: Sequence[Path], companions: Companions) -> list[Path]:
+    """Results of earlier runs, and the companions' own folders, may lie among the images."""
+    named = {full_path(path) for path in paths}
+    others = {
+        full_path(source)
+        for source in vars(companions).values()
+        if isinstance(source, Path) and not any(path.is_relative_to(full_path(source)) for path in named)
+    }
+    holds_results = cache(lambda folder: (folder / RECEIPTS).is_dir())
+
+    def is_image(path: Path) -> bool:
+        is_result = any(
+            holds_results(folder) and (folder / RECEIPTS / f"{path.relative_to(folder)}.sha").exists()
+            for folder in path.parents[1:]
+        )
+        return path in named or not (is_result or others & {path, *path.parents})
+
+    images = [path for path in find_images(paths) if is_image(full_path(path))]
+    if not images:
+        raise CellSelError(f"{paths[0]} holds no images, only results.")
+    return images
+
+
+def _matched(source: Path | None, images: Sequence[Path]) -> dict[Path, tuple[Path, ...]]:
+    if source is None or source.is_file():
+        return dict.fromkeys(images, (full_path(source),) if source else ())
+    if not source.exists():
+        raise CellSelError(f"{source} does not exist.")
+    matches = {
+        image: tuple(
+            full_path(file) for file in files if not folded(file.stem).endswith((COMPLETE, NOT_CELLS))
+        )
+        for image, files in match_marks(source, images).items()
+    }
+    if not any(matches.values()):
+        raise CellSelError(
+            f"{source} has no file named like any of the images, such as {images[0].stem}.zip."
+        )
+    return matches
+
+
+def _with_marks_counted(job: Job, files: Sequence[Path], importing: Importing) -> list[Job]:
+    """A job for each plane, with the number of its marks as the manual count."""
+    if not files:
+        return [job]
+    try:
+        image = open_image(job.path, job.reading)
+    except CellSelError:
+        return [job]
+    with image:
+        try:
+            planes = image.planes()
+        except CellSelError:
+            return [job]
+        counts = [len(read_dots(files[0], Backdrop.of(plane, image), importing)) for plane in planes]
+    # In a stack, a plane with no marks was not counted.
+    return [
+        replace(job, position=plane.position, manual_count=count if count or len(planes) == 1 else None)
+        for plane, count in zip(planes, counts, strict=True)
+    ]

@@ -1,0 +1,94 @@
+"""From jobs to planes, each with its own name."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cellsel_core.batch.fingerprints import stamp
+from cellsel_core.batch.jobs import Job
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.naming import folded, full_path, output_names, plane_suffix, relative_paths
+from cellsel_core.images.plane import Position
+from cellsel_core.images.reading import open_image
+from cellsel_core.progress import Progress, Reporter
+from cellsel_core.results.conditions import from_folders
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    """A job of one plane. `image` is for the tables, and `name` for the files. `stamp` is its file's."""
+
+    job: Job
+    image: str
+    name: str
+    stamp: str
+    pixels: int
+
+
+def plan(jobs: Sequence[Job], report: Reporter) -> list[Planned]:
+    """Reads only the files' metadata. A file that cannot be opened keeps one job, with its problem."""
+    by_file: dict[Path, list[Job]] = defaultdict(list)
+    for job in jobs:
+        by_file[full_path(job.path)].append(job)
+    files = list(by_file)
+    labels = zip(files, relative_paths(files), output_names(files), from_folders(files), strict=True)
+    planned = []
+    for done, (path, image, name, (condition, replicate)) in enumerate(labels):
+        report(Progress("Opening images", done / len(files)))
+        # Stamped before it is read, so that a change during the run is seen by the next.
+        file_stamp = stamp(path)
+        planes = _planes_of(path, by_file[path])
+        positions = [job.position for job, _ in planes if job.position]
+        # Two positions are enough to show each axis that varies, and keep long films from being quadratic.
+        telling = [
+            pick(positions, key=lambda p: p[axis] or 0)
+            for axis in range(3)
+            for pick in (min, max)
+            if positions
+        ]
+        for job, pixels in planes:
+            job = replace(
+                job,
+                condition=condition if job.condition is None else job.condition,
+                replicate=replicate if job.replicate is None else job.replicate,
+            )
+            suffix = plane_suffix(job.position, telling) if job.position else ""
+            planned.append(Planned(job, image.as_posix(), name + suffix, file_stamp, pixels))
+    return _apart(planned)
+
+
+def _planes_of(path: Path, jobs: Sequence[Job]) -> list[tuple[Job, int]]:
+    planes: list[tuple[Job, int]] = []
+    for reading in dict.fromkeys(job.reading for job in jobs):
+        alike = [replace(job, path=path) for job in jobs if job.reading == reading]
+        try:
+            with open_image(path, reading) as image:
+                planes += [
+                    (_at(job, position, len(positions)), math.prod(image.layout(position.series).shape))
+                    for job in alike
+                    for positions in [[job.position] if job.position else image.positions()]
+                    for position in positions
+                ]
+        except CellSelError as error:
+            planes += ((replace(job, problem=str(error)), 0) for job in alike)
+    return planes
+
+
+def _at(job: Job, position: Position, planes: int) -> Job:
+    """A count for a whole file is not one for each of its planes."""
+    return replace(job, position=position, manual_count=job.manual_count if planes == 1 else None)
+
+
+def _apart(planned: list[Planned]) -> list[Planned]:
+    """The second time point of `a.tif` would otherwise share its name with `a_t2.tif`."""
+    wanted, taken = Counter(folded(each.name) for each in planned), set()
+    for index, each in enumerate(planned):
+        name, number = each.name, 1
+        while folded(name) in taken or (number > 1 and folded(name) in wanted):
+            number += 1
+            name = f"{each.name}-{number}"
+        taken.add(folded(name))
+        planned[index] = replace(each, name=name)
+    return planned

@@ -1,0 +1,216 @@
+"""Running a batch, from the command line, the window or a script."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cellsel_core import __version__
+from cellsel_core.atomic import replacing
+from cellsel_core.batch.crews import WorkerDied, Workers
+from cellsel_core.batch.dispatching import Dispatcher
+from cellsel_core.batch.fingerprints import fingerprint, folder_stamp
+from cellsel_core.batch.jobs import Batch
+from cellsel_core.batch.planning import Planned, plan
+from cellsel_core.batch.working import Outcome, Recipe, Task, cell_size_for, wanted_origin
+from cellsel_core.errors import CellSelError
+from cellsel_core.files import Exporter
+from cellsel_core.files.naming import full_path
+from cellsel_core.model.model import Model
+from cellsel_core.progress import Progress, Reporter, part_of, silent
+from cellsel_core.results.experiment import Entry, Results
+from cellsel_core.results.records import Record
+from cellsel_core.results.writing import RUN, Outputs, check_free, write_results
+
+__all__ = ["Outputs", "Workers", "run_batch"]
+
+STORE = ".cellsel-run"
+_SIZING_PLANES = 8
+
+
+def run_batch(
+    batch: Batch,
+    out: Path | None,
+    outputs: Outputs = Outputs(),  # noqa: B008 (immutable)
+    workers: Workers = Workers(),  # noqa: B008 (immutable)
+    *,
+    report: Reporter = silent,
+    store: Path | None = None,
+) -> Results:
+    """Find, measure and write. A plane that fails gets its row; see `Results.failures`.
+
+    Each plane's results are kept in `store`, by default a hidden folder in `out`, and are used again for
+    as long as all that they were made from is the same. With no `out`, nothing else is written.
+    """
+    if not batch.jobs:
+        raise CellSelError("There are no images to run on.")
+    out = out and full_path(out)
+    store = full_path(store) if store else out and out / STORE
+    assert store is not None, "give a folder for the results, or a store"
+    exporter, kinds = Exporter(out, outputs.overwrite), _cells_first(batch)
+    if out:
+        _check_folder(out, outputs, exporter)
+    planes = plan(batch.jobs, part_of(report, 0, 0.02))
+    _check_control(batch, planes)
+    readable = [plane for plane in planes if not plane.job.problem]
+    with _locked(store, out):
+        with Dispatcher(workers) as dispatcher:
+            kinds = {
+                kind: model and _sized(model, readable, store, dispatcher, report)
+                for kind, model in kinds.items()
+            }
+            prints = {kind: fingerprint(model) for kind, model in kinds.items()}
+            maps = batch.maps and full_path(batch.maps)
+            settings = batch.settings.for_measuring()
+            recipe = Recipe(kinds, prints, settings, maps, out, exporter, outputs.overlays)
+            methods = _methods(batch, recipe)
+            if out:
+                _write_run(out, exporter, methods | {"finished": False})
+            entries, reused = _entries(planes, recipe, store, dispatcher, part_of(report, 0.04, 0.9))
+        results = Results(entries, batch.settings, list(kinds), methods)
+        if out:
+            write_results(results, out, outputs, exporter, part_of(report, 0.9, 1))
+            thresholds = {name: each._asdict() for name, each in results.thresholds.items()}
+            totals = {"images": len(entries), "reused": reused, "failed": len(results.failures)}
+            _write_run(out, exporter, methods | {"thresholds": thresholds} | totals | {"finished": True})
+    return results
+
+
+def _cells_first(batch: Batch) -> dict[str, Model | None]:
+    cells = batch.settings.kind or next(iter(batch.kinds))
+    if cells not in batch.kinds:
+        raise CellSelError(f"There is no kind of object named {cells}, only {', '.join(batch.kinds)}.")
+    return {cells: batch.kinds[cells]} | dict(batch.kinds)
+
+
+def _check_folder(out: Path, outputs: Outputs, exporter: Exporter) -> None:
+    if out.exists() and not out.is_dir():
+        raise CellSelError(f"{out} is a file: name a folder for the results.")
+    check_free(out, outputs, exporter)
+
+
+def _check_control(batch: Batch, planes: Sequence[Planned]) -> None:
+    conditions = {plane.job.condition: None for plane in planes if plane.job.condition}
+    control = batch.settings.control
+    if control and control.casefold() not in map(str.casefold, conditions):
+        known = f"those are {', '.join(list(conditions)[:12])}" if conditions else "the images have none"
+        raise CellSelError(f"The control '{control}' is no condition: {known}.")
+
+
+@contextmanager
+def _locked(store: Path, out: Path | None) -> Iterator[None]:
+    """One run at a time. The system lifts the lock when a process dies."""
+    from filelock import FileLock, Timeout
+
+    try:
+        store.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(store / "lock").acquire(timeout=0)
+    except Timeout:
+        raise CellSelError(f"Another run is writing to {out or store}: wait for it, or stop it.") from None
+    except OSError as error:
+        raise CellSelError(f"{out or store} could not be written: {error.strerror or error}.") from error
+    with lock:
+        try:
+            yield
+        finally:
+            # A worker that was killed, in this run or an earlier one, leaves its scratch file.
+            ours = ("labels", "rois", "overlays", "spots") if out else ()
+            for folder in (store, *(out / name for name in ours if out)):
+                for scratch in folder.rglob(f".partial-{'[0-9a-f]' * 12}.*"):
+                    with suppress(OSError):
+                        scratch.unlink()
+
+
+def _sized(
+    model: Model, planes: Sequence[Planned], store: Path, dispatcher: Dispatcher, report: Reporter
+) -> Model:
+    """The model with one cell size for the whole run, which is remembered for resuming."""
+    if model.settings.cell_size_px is not None or not planes:
+        return model
+    # Should none of a few planes be usable, the search goes on through the rest.
+    step = -(-len(planes) // _SIZING_PLANES)
+    for sample in (planes[first::step] for first in range(step)):
+        sources = [(each.job.path, each.stamp, each.job.reading, each.job.position) for each in sample]
+        note = store / f"size-{fingerprint(model, sources)}.txt"
+        with suppress(OSError, ValueError, CellSelError):
+            return model.adjusted(cell_size_px=float(note.read_text(encoding="ascii")))
+        waiting = partial(report, Progress("Finding the cell size", 0.02))
+        waiting()
+        with suppress(WorkerDied):
+            call = partial(cell_size_for, model, [each.job for each in sample])
+            if size := dispatcher.call(call, [each.pixels for each in planes], waiting):
+                with replacing(note) as scratch:
+                    scratch.write_text(repr(size), encoding="ascii")
+                return model.adjusted(cell_size_px=size)
+    return model
+
+
+def _entries(
+    planes: Sequence[Planned], recipe: Recipe, store: Path, dispatcher: Dispatcher, report: Reporter
+) -> tuple[list[Entry], int]:
+    """Every plane's entry, and how many needed no work."""
+    maps_stamp = folder_stamp(recipe.maps) if recipe.maps else ""
+    records = [Record(store / f"{fingerprint(each.job.path, each.job.position)}.npz") for each in planes]
+    outcomes = [Outcome(not plane.job.problem, plane.job.problem) for plane in planes]
+    tasks = {}
+    for index, (plane, record) in enumerate(zip(planes, records, strict=True)):
+        if not plane.job.problem:
+            report(Progress("Looking for earlier results", 0))
+            wanted, stored = wanted_origin(recipe, plane, maps_stamp), record.origin()
+            is_same = stored and stored.measured == wanted.measured
+            if not (stored and is_same and recipe.stamps(plane).items() <= stored.files.items()):
+                tasks[index] = Task(plane, wanted, record)
+    reused = sum(outcome.is_measured for outcome in outcomes) - len(tasks)
+    done = dispatcher.work(recipe, list(tasks.values()), report)
+    for (index, task), outcome in zip(tasks.items(), done, strict=True):
+        if outcome.is_measured and not task.record.path.exists():
+            outcome = Outcome(False, f"{store} is not the same folder on the workers: use a shared one.")
+        outcomes[index] = outcome
+    entries = []
+    for plane, record, outcome in zip(planes, records, outcomes, strict=True):
+        job = plane.job
+        if not outcome.is_measured:
+            for path in recipe.files_of(plane).values():
+                recipe.exporter.remove(path)
+        entries.append(
+            Entry(
+                *(plane.image, plane.name, job.path, job.reading, job.position),
+                record if outcome.is_measured else None,
+                outcome.problem,
+                job.condition or "",
+                job.replicate or "",
+                job.manual_count,
+            )
+        )
+    return entries, reused
+
+
+def _methods(batch: Batch, recipe: Recipe) -> dict[str, Any]:
+    def described(model: Model) -> dict[str, Any]:
+        learned = {
+            name: getattr(model, name, None) for name in ("pixel_size_um", "marked_cells", "training_levels")
+        }
+        return {"trained": model.trained_on is not None} | vars(model.settings) | learned
+
+    models = {
+        kind: model and {"fingerprint": recipe.model_prints[kind]} | described(model)
+        for kind, model in recipe.kinds.items()
+    }
+    return {
+        "command": "run",
+        "version": __version__,
+        "models": models,
+        "maps": recipe.maps and str(recipe.maps),
+        "readings": [asdict(reading) for reading in dict.fromkeys(job.reading for job in batch.jobs)],
+        "settings": batch.settings.to_json(),
+    }
+
+
+def _write_run(out: Path, exporter: Exporter, record: Mapping[str, Any]) -> None:
+    with exporter.writing(out / RUN) as scratch:
+        scratch.write_text(json.dumps(record, indent=2, default=float) + "\n", encoding="ascii")

@@ -1,0 +1,250 @@
+"""The work on each plane, which is the same in this process, in a worker and on a cluster."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cellsel_core.batch.fingerprints import fingerprint, stamp
+from cellsel_core.batch.jobs import Job
+from cellsel_core.batch.planning import Planned
+from cellsel_core.cells import Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.files import Backdrop, Exporter, read_cells, write_labels, write_rois
+from cellsel_core.files.probability_maps import with_map
+from cellsel_core.images.plane import Plane
+from cellsel_core.images.reading import ImageFile, open_image
+from cellsel_core.model.model import Model
+from cellsel_core.progress import Progress, Reporter, part_of, silent
+from cellsel_core.results.areas import Area, read_areas
+from cellsel_core.results.measuring import Found, measure_plane
+from cellsel_core.results.records import Origin, Record
+from cellsel_core.results.settings import ResultSettings
+from cellsel_core.results.writing import spots_folder
+
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())
+_ready_models: dict[str, Model] = {}
+"""A worker gets a new copy of a model with every task. The first copy has its network built."""
+_MOST_READY = 8
+
+
+@dataclass(frozen=True)
+class Task:
+    """A plane, the fingerprints that its record must have, and that record."""
+
+    plane: Planned
+    wanted: Origin
+    record: Record
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """With `is_measured`, a `problem` is only that a file could not be saved."""
+
+    is_measured: bool = True
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is the same for every plane. `kinds` has the cells first. With no `out`, only records are made."""
+
+    kinds: Mapping[str, Model | None]
+    model_prints: Mapping[str, str]
+    settings: ResultSettings
+    maps: Path | None
+    out: Path | None
+    exporter: Exporter
+    overlays: bool
+
+    def files_of(self, plane: Planned) -> dict[tuple[str, str], Path]:
+        """By kind and type. A file that the cells were read from is never written over."""
+        if self.out is None:
+            return {}
+        (cells, *spots), name = self.kinds, plane.name
+        folders = {cells: self.out} | {kind: self.out / spots_folder(kind, spots) for kind in spots}
+        files = {
+            (kind, part): folder / part / f"{name}{ending}"
+            for kind, folder in folders.items()
+            for part, ending in (("labels", ".tif"), ("rois", ".zip"))
+        }
+        overlay = self.out / "overlays" / f"{name}.jpg"
+        if self.overlays or self.exporter.is_ours(overlay):
+            files[cells, "overlays"] = overlay
+        if sources := {path.resolve() for path in plane.job.outlines.values()}:
+            return {key: path for key, path in files.items() if path.resolve() not in sources}
+        return files
+
+    def stamps(self, plane: Planned) -> dict[str, str]:
+        return {str(path): stamp(path) for path in self.files_of(plane).values()}
+
+
+class Stopped(BaseException):
+    """Carries a reporter's cancelling past the handlers that turn a plane's errors into its row."""
+
+
+def work_on(recipe: Recipe, tasks: Sequence[Task], report: Reporter = silent) -> list[Outcome]:
+    """Whatever goes wrong with one plane, the others go on."""
+    outcomes = []
+    with ExitStack() as stack:
+        image: ImageFile | None = None
+        for done, task in enumerate(tasks):
+            job = task.plane.job
+            try:
+                if image is None or (image.path, image.reading) != (job.path, job.reading):
+                    stack.close()
+                    image = None
+                    image = stack.enter_context(open_image(job.path, job.reading))
+                share = part_of(report, done / len(tasks), (done + 1) / len(tasks))
+                outcomes.append(_work(recipe, task, image, share))
+            except CellSelError as error:
+                outcomes.append(Outcome(False, str(error)))
+            except MemoryError:
+                outcomes.append(Outcome(False, f"{job.path} does not fit in this computer's free memory."))
+            except Exception as error:
+                _log.exception("%s failed", job.path)
+                outcomes.append(Outcome(False, f"{job.path} met a fault in CellSel ({error!r:.200})."))
+    return outcomes
+
+
+def cell_size_for(model: Model, jobs: Sequence[Job]) -> float | None:
+    """From those of the jobs' planes that can be read; None if none can."""
+    with ExitStack() as stack, _one_thread():
+        planes = []
+        for job in jobs:
+            with suppress(CellSelError):
+                assert job.position
+                plane = stack.enter_context(open_image(job.path, job.reading)).plane(job.position)
+                model.channels_of(plane).read(plane.box.at(0, 0))
+                planes.append(plane)
+        while planes:
+            try:
+                return model.sized_for(planes).settings.cell_size_px
+            except CellSelError as error:
+                # Damage deep in a big file shows only now, and the message names the file.
+                planes = [plane for plane in planes if plane.name not in str(error)][: len(planes) - 1]
+    return None
+
+
+def _work(recipe: Recipe, task: Task, image: ImageFile, report: Reporter) -> Outcome:
+    job = task.plane.job
+    assert job.position
+    plane = image.plane(job.position)
+    backdrop = Backdrop.of(plane, image)
+    areas = list(job.areas)
+    for files, excluded in ((job.region_files, False), (job.zone_files, True)):
+        areas += (area for path in files for area in read_areas(path, backdrop, excluded=excluded))
+    for marker in recipe.settings.markers:
+        plane.channel_index(marker.channel)
+    found, origin = _find(recipe, task, backdrop, part_of(report, 0, 0.85))
+    report(Progress("Measuring", 0.85))
+    measured, shown = measure_plane(plane, found, areas, recipe.settings)
+    problems = []
+    for (kind, part), path in recipe.files_of(task.plane).items():
+        try:
+            _write(path, part, shown[kind], list(shown.values()), areas, backdrop, recipe.exporter)
+        except CellSelError as error:
+            problems.append(str(error))
+    origin = replace(origin, files={} if problems else recipe.stamps(task.plane))
+    task.record.write(origin, found, measured, shown, areas)
+    return Outcome(problem=" ".join(problems))
+
+
+def _find(
+    recipe: Recipe, task: Task, backdrop: Backdrop, report: Reporter
+) -> tuple[dict[str, Found], Origin]:
+    """Cells that are on record for the same image, model and edits are not looked for again."""
+    job, stored, origin, found = task.plane.job, task.record.origin(), task.wanted, {}
+    for number, (kind, model) in enumerate(recipe.kinds.items()):
+        if stored and stored.found.get(kind) == origin.found[kind]:
+            found[kind] = task.record.found(kind)
+            if number == 0:
+                origin = replace(origin, levels=stored.levels, expected_size_px=stored.expected_size_px)
+        elif model is None:
+            found[kind] = Found(read_cells(job.outlines[kind], backdrop))
+        else:
+            model, plane = (
+                _ready(model, recipe.model_prints[kind]),
+                _for_model(backdrop.plane, job, recipe, model),
+            )
+            correct = job.corrections.get(kind)
+            share = part_of(report, number / len(recipe.kinds), (number + 1) / len(recipe.kinds))
+            # The wrong channels are refused without the wait for PyTorch.
+            model.channels_of(plane)
+            with _one_thread():
+                analysis = model.analyse(plane, keep=correct is not None)
+                cells = analysis.cells(report=share)
+                found[kind] = Found(correct(analysis, cells), cells) if correct else Found(cells)
+            if number == 0:
+                working = analysis.working
+                levels = [
+                    float(v.mean()) for v in (working.levels.zero, working.levels.spread, working.noise)
+                ]
+                origin = replace(origin, levels=levels, expected_size_px=analysis.model.cell_size_in(plane))
+    return found, origin
+
+
+def _for_model(plane: Plane, job: Job, recipe: Recipe, model: Model) -> Plane:
+    return (
+        with_map(plane, job.path, recipe.maps) if recipe.maps and model.method.maps == "imported" else plane
+    )
+
+
+def _write(
+    path: Path,
+    part: str,
+    cells: Cells,
+    kinds: Sequence[Cells],
+    areas: Sequence[Area],
+    backdrop: Backdrop,
+    exporter: Exporter,
+) -> None:
+    if part == "labels":
+        write_labels(path, cells, backdrop.plane.pixel_size, exporter=exporter)
+    elif part == "rois":
+        write_rois(path, cells, place=backdrop.place, exporter=exporter)
+    else:
+        from cellsel_core.results.overlays import LARGEST_SIDE, overlay
+
+        with exporter.writing(path) as scratch:
+            scratch.write_bytes(overlay(backdrop.plane, kinds, areas, LARGEST_SIDE))
+
+
+def wanted_origin(recipe: Recipe, plane: Planned, maps_stamp: str) -> Origin:
+    job = plane.job
+    source = fingerprint(job.path, plane.stamp, job.reading, job.position)
+    found = {
+        kind: fingerprint(
+            source,
+            model_print,
+            maps_stamp,
+            job.corrections[kind].fingerprint if kind in job.corrections else None,
+            (job.outlines[kind], stamp(job.outlines[kind])) if kind in job.outlines else None,
+        )
+        for kind, model_print in recipe.model_prints.items()
+    }
+    files = [[(path, stamp(path)) for path in paths] for paths in (job.region_files, job.zone_files)]
+    return Origin(found, fingerprint(found, recipe.settings, job.areas, files))
+
+
+def _ready(model: Model, model_print: str) -> Model:
+    if model_print not in _ready_models and len(_ready_models) >= _MOST_READY:
+        _ready_models.clear()
+    return _ready_models.setdefault(model_print, model)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Sums split over threads round differently, and the results must not depend on the number of jobs."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

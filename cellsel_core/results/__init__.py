@@ -1,0 +1,1 @@
+"""From cells to a lab's answer: regions, markers, spots, tables, plots and the report."""

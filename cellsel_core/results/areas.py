@@ -1,0 +1,134 @@
+"""Named regions and exclusion zones. They are outlines and runs, since a mask of a section would not fit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cellsel_core.arrays import Array, BoolArray
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.annotations import Backdrop
+from cellsel_core.files.loading import ROI_ENDINGS, AnnotationFile
+from cellsel_core.files.roi_reading import place_of, read_rois
+from cellsel_core.files.roi_shapes import is_area, is_rounded, regions_of, rings_of
+from cellsel_core.geometry import Region
+from cellsel_core.images.formats.choice import plain_errors
+from cellsel_core.images.plane import Plane
+from cellsel_core.measure.outlines import Rings, fill, outlines_of
+
+_SAYS_EXCLUDE = re.compile(r"\W*(exclu(de|ded|sion)|ignored?)(?![a-z])", re.IGNORECASE)
+
+Ring = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Area:
+    """`rings` are (row, column) on pixel corners, filled even-odd. Areas of one name are one region."""
+
+    name: str
+    rings: tuple[Ring, ...]
+    excluded: bool = False
+
+    @classmethod
+    def of(cls, name: str, rings: Iterable[ArrayLike], excluded: bool = False) -> Area:
+        corners = (np.asarray(ring, float).reshape(-1, 2).tolist() for ring in rings)
+        return cls(name, tuple(tuple(map(tuple, ring)) for ring in corners), excluded)
+
+    def to_json(self) -> dict[str, Any]:
+        rings = [[list(corner) for corner in ring] for ring in self.rings]
+        return {"name": self.name, "rings": rings, "excluded": self.excluded}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Area:
+        return cls.of(data["name"], data["rings"], data["excluded"])
+
+
+def read_areas(path: Path, backdrop: Backdrop, *, excluded: bool = False) -> list[Area]:
+    """The areas of ROIs or a label image that lie on a plane. One named `exclude...` is an exclusion zone."""
+    named: list[tuple[str, list[Array]]] = []
+    if path.suffix.lower() in ROI_ENDINGS:
+        rois = [roi for roi in read_rois(path) if is_area(roi)]
+        with plain_errors(path):
+            for roi in (roi for roi in rois if backdrop.shows(backdrop.resolved(place_of(roi), path))):
+                rounded = regions_of([roi], backdrop.plane.box, path)[0] if is_rounded(roi) else None
+                named.append((roi.name, outlines_of([rounded])[0] if rounded else rings_of(roi)))
+    else:
+        for found in AnnotationFile(path).outlines(backdrop):
+            assert isinstance(found.shape, Region)
+            named.append((found.name or f"region {found.id}", outlines_of([found.shape])[0]))
+    if not (named or excluded):
+        raise CellSelError(f"{path} outlines no region on {backdrop.plane.name}.")
+    return [Area.of(name, rings, excluded or bool(_SAYS_EXCLUDE.match(name))) for name, rings in named]
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels:
+    """A set of pixels, as the sorted places in reading order at which it starts and stops."""
+
+    bounds: Array
+    width: int
+
+    @classmethod
+    def of(cls, areas: Sequence[Area], plane: Plane) -> Pixels:
+        runs = fill(Rings.of([area.rings for area in areas]), plane.box)
+        if outside := sorted(set(range(len(areas))) - set(runs.owner.tolist())):
+            raise CellSelError(
+                f"The region '{areas[outside[0]].name}' holds no pixel of {plane.name}, which is "
+                f"{plane.shape[1]} x {plane.shape[0]}."
+            )
+        width = plane.shape[1]
+        starts, stops = np.sort(runs.row * width + runs.start), np.sort(runs.row * width + runs.stop)
+        places = np.union1d(starts, stops)
+        depth = np.searchsorted(starts, places, "right") - np.searchsorted(stops, places, "right")
+        return cls(_changes(places, depth > 0), width)
+
+    @classmethod
+    def whole(cls, plane: Plane) -> Pixels:
+        return cls(np.array([0, plane.shape[0] * plane.shape[1]]), plane.shape[1])
+
+    @property
+    def area(self) -> int:
+        return int((self.bounds[1::2] - self.bounds[::2]).sum())
+
+    def without(self, other: Pixels) -> Pixels:
+        places = np.union1d(self.bounds, other.bounds)
+        return Pixels(_changes(places, self._has(places) & ~other._has(places)), self.width)
+
+    def holding(self, points: Array) -> BoolArray:
+        """For each of (point, 2) rows and columns in the plane, whether its pixel is in the set."""
+        rows, columns = np.floor(points + 0.5).astype(np.int64).T
+        return self._has(rows * self.width + columns)
+
+    def _has(self, places: Array) -> BoolArray:
+        return np.asarray(np.searchsorted(self.bounds, places, "right") % 2 == 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """Where cells are counted: in the `regions`, or with none in the whole plane; never in a zone."""
+
+    counted: Pixels
+    regions: Mapping[str, Pixels]
+
+    @classmethod
+    def of(cls, areas: Sequence[Area], plane: Plane) -> Coverage:
+        zones = Pixels.of([area for area in areas if area.excluded], plane)
+        wanted = [area for area in areas if not area.excluded]
+        by_name: dict[str, list[Area]] = {}
+        for area in wanted:
+            by_name.setdefault(" ".join(area.name.split()).casefold(), []).append(area)
+        regions = {
+            " ".join(parts[0].name.split()): Pixels.of(parts, plane).without(zones)
+            for parts in by_name.values()
+        }
+        return cls((Pixels.of(wanted, plane) if wanted else Pixels.whole(plane)).without(zones), regions)
+
+
+def _changes(places: Array, inside: BoolArray) -> Array:
+    return np.asarray(places[np.diff(inside, prepend=False)])

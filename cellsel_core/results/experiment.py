@@ -1,0 +1,251 @@
+"""The results of many planes as one experiment. Cells stay on disk, and are read a plane at a time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cellsel_core.arrays import Array, BoolArray
+from cellsel_core.images.plane import Position
+from cellsel_core.images.reading import Reading
+from cellsel_core.results.markers import threshold_between_groups, threshold_from_control
+from cellsel_core.results.measuring import Measured, Table
+from cellsel_core.results.records import Record
+from cellsel_core.results.settings import Marker, ResultSettings
+from cellsel_core.results.tallies import Row, Tally
+
+_COMES_FIRST = ("image", "count", "status", "message", "series", "z", "t", "condition", "replicate")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One plane of a run. With no `record` it failed; `problem` says why, or which file was not saved."""
+
+    image: str
+    name: str
+    path: Path
+    reading: Reading
+    position: Position | None
+    record: Record | None = None
+    problem: str = ""
+    condition: str = ""
+    replicate: str = ""
+    manual_count: float | None = None
+
+    def place(self) -> Row:
+        """The columns that say where a row is from."""
+        row: Row = {"image": self.image}
+        if self.position:
+            series, z, t = self.position
+            row |= {"series": series + 1, "z": "max" if z is None else z + 1, "t": t + 1}
+        return row | {name: value for name in ("condition", "replicate") if (value := getattr(self, name))}
+
+
+class Counted(NamedTuple):
+    """A plane's sums, for the whole and for each region, and what else its row says."""
+
+    entry: Entry
+    whole: Tally | None
+    regions: Mapping[str, Tally]
+    notes: Row
+
+
+class Threshold(NamedTuple):
+    value: float | None
+    source: str
+
+
+class Column(NamedTuple):
+    """A measurement of every cell, with the index of its plane's entry and its id."""
+
+    values: Array
+    entry: Array
+    cell: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """`kinds` has the cells first. `methods` describes the run, as in run.json.
+
+    `dataclasses.replace` gives the results for other thresholds or conditions, with nothing measured again.
+    """
+
+    entries: Sequence[Entry]
+    settings: ResultSettings
+    kinds: Sequence[str]
+    methods: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def failures(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.problem]
+
+    @cached_property
+    def thresholds(self) -> dict[str, Threshold]:
+        """By marker: one value for every image, or none if the cells do not show where it lies."""
+        return {marker.name: self._threshold(marker) for marker in self.settings.markers}
+
+    def marker_values(self, marker: Marker, entries: Iterable[Entry] | None = None) -> Array:
+        """What the marker's threshold is compared with, for every cell."""
+        planes = _measured(self.entries if entries is None else entries)
+        return np.concatenate([np.zeros(0), *(self.levels(marker, measured) for _, measured in planes)])
+
+    def levels(self, marker: Marker, measured: Measured) -> Array:
+        if self.settings.subtract_background:
+            return measured.cells[f"net_mean_{marker.name}"]
+        return measured.cells[measured.facts.marker_columns[marker.name]]
+
+    def cell_table(self, measured: Measured) -> Table:
+        """A plane's cells, with their regions and whether they are positive."""
+        table = dict(measured.cells)
+        if names := list(measured.facts.region_areas_px):
+            inside = (np.flatnonzero(column) for column in measured.in_region.T)
+            table["region"] = np.array(["; ".join(names[index] for index in each) for each in inside], object)
+        for marker in self.settings.markers:
+            if (threshold := self.thresholds[marker.name].value) is not None:
+                levels = self.levels(marker, measured)
+                table[f"positive_{marker.name}"] = np.where(np.isnan(levels), np.nan, levels > threshold)
+        return table
+
+    def object_table(self, measured: Measured, kind: str) -> Table:
+        """The rows of a kind on one plane, as they are written."""
+        is_cells = kind == self.kinds[0]
+        table = self.cell_table(measured) if is_cells else dict(measured.tables[kind])
+        known = np.where(np.isnan(table["confidence"]), "imported", "model")
+        table["made_by"] = np.where(table.pop("by_user"), "user", known)
+        if not is_cells:
+            table = {"spot": table.pop("cell"), "cell": table.pop("in_cell")} | table
+        return table
+
+    def object_tables(self, kind: str) -> Iterator[tuple[Entry, Table]]:
+        return ((entry, self.object_table(measured, kind)) for entry, measured in _measured(self.entries))
+
+    def object_header(self, kind: str) -> list[str]:
+        first = ["image", *(["cell"] if kind == self.kinds[0] else ["spot", "cell"])]
+        return list(dict.fromkeys([*first, *self._place_columns, *self._survey[1][kind]]))
+
+    def column(self, name: str) -> Column:
+        """Where a plane lacks the column, and for the size of a cell that the edge cuts, values are NaN."""
+        parts = [(np.zeros(0), np.zeros(0, np.int32), np.zeros(0, np.int32))]
+        for index, entry in enumerate(self.entries):
+            if entry.record:
+                table = self.cell_table(entry.record.measured())
+                values = table.get(name, np.full(len(table["cell"]), np.nan)).astype(float)
+                if is_size(name):
+                    values[~self.is_sized(table)] = np.nan
+                parts.append((values, np.full(len(values), index, np.int32), table["cell"].astype(np.int32)))
+        return Column(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def measurements(self) -> list[str]:
+        """The cells' columns that can be plotted."""
+        return [name for name in self._survey[1][self.kinds[0]] if name not in ("cell", "region", "made_by")]
+
+    def is_sized(self, cells: Table) -> BoolArray:
+        return np.asarray(~cells["on_edge"] | (self.settings.edge == "keep"))
+
+    @property
+    def counted(self) -> list[Counted]:
+        return self._survey[0]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """A row for each plane. One that failed has no count."""
+        rows = []
+        for entry, whole, _, notes in self.counted:
+            status = "error" if whole is None else "not saved" if entry.problem else "ok"
+            row = {"count": None, "status": status, "message": entry.problem} | entry.place()
+            if entry.manual_count is not None:
+                row["manual_count"] = entry.manual_count
+            row |= whole.row() | notes if whole else {}
+            rows.append({name: row[name] for name in (*_COMES_FIRST, *row) if name in row})
+        return rows
+
+    @cached_property
+    def region_rows(self) -> list[Row]:
+        return [
+            {"image": entry.image, "region": name} | entry.place() | tally.row()
+            for entry, _, regions, _ in self.counted
+            for name, tally in regions.items()
+        ]
+
+    @cached_property
+    def _place_columns(self) -> list[str]:
+        return header_of(entry.place() for entry in self.entries)
+
+    @cached_property
+    def _survey(self) -> tuple[list[Counted], dict[str, dict[str, None]]]:
+        """Every plane's sums, and the columns that each kind has anywhere."""
+        counted, spellings = [], dict[str, str]()
+        columns: dict[str, dict[str, None]] = defaultdict(dict)
+        for entry in self.entries:
+            if entry.record is None:
+                counted.append(Counted(entry, None, {}, {}))
+                continue
+            measured = entry.record.measured()
+            for kind in self.kinds:
+                columns[kind] |= dict.fromkeys(self.object_table(measured, kind))
+            cells, facts = self.cell_table(measured), measured.facts
+            regions = {
+                spellings.setdefault(name.casefold(), name): self._tally(
+                    {column: values[inside] for column, values in cells.items()}, area, measured
+                )
+                for (name, area), inside in zip(
+                    facts.region_areas_px.items(), measured.in_region, strict=True
+                )
+            }
+            notes: Row = {
+                "count_before_corrections": facts.count_before_corrections,
+                "made_by_user": int(cells["by_user"].sum()),
+                "dropped": facts.dropped,
+                "saturated": int(cells["saturated"].sum()),
+            }
+            counted.append(Counted(entry, self._tally(cells, facts.area_px, measured), regions, notes))
+        return counted, columns
+
+    def _tally(self, cells: Table, area_px: int, measured: Measured) -> Tally:
+        return Tally.of(
+            cells,
+            area_px,
+            measured.facts.pixel_size_um,
+            is_sized=self.is_sized(cells),
+            markers=[name for name, threshold in self.thresholds.items() if threshold.value is not None],
+            spots=self.kinds[1:],
+        )
+
+    def _threshold(self, marker: Marker) -> Threshold:
+        if marker.threshold is not None:
+            return Threshold(marker.threshold, "set by the user")
+        if control := self.settings.control:
+            entries = [entry for entry in self.entries if entry.condition.casefold() == control.casefold()]
+            value = threshold_from_control(self.marker_values(marker, entries))
+            return Threshold(value, f"{control} has no cells" if value is None else f"the top of {control}")
+        value = threshold_between_groups(self.marker_values(marker))
+        unclear = "the cells do not fall into a dim and a bright group"
+        return Threshold(value, unclear if value is None else "the gap between dim and bright cells")
+
+
+def is_size(column: str) -> bool:
+    """Whether a column is of size or shape, which the image's edge falsifies."""
+    return column.startswith(
+        ("area_", "perimeter_", "feret_", "min_feret_", "major_", "minor_")
+    ) or column in ("circularity", "solidity", "aspect_ratio", "roundness")
+
+
+def header_of(rows: Iterable[Row]) -> list[str]:
+    """Every column of any row. Each follows the one that it follows in the first row that has it."""
+    header: list[str] = []
+    for names in dict.fromkeys(tuple(row) for row in rows):
+        for before, name in zip((None, *names), names, strict=False):
+            if name not in header:
+                header.insert(0 if before is None else header.index(before) + 1, name)
+    return header
+
+
+def _measured(entries: Iterable[Entry]) -> Iterator[tuple[Entry, Measured]]:
+    return ((entry, entry.record.measured()) for entry in entries if entry.record)

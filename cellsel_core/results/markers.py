@@ -1,0 +1,87 @@
+"""Markers: their level in or around each cell, the background, and one threshold for an experiment."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cellsel_core.arrays import Array, BoolArray, FloatArray
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.plane import Plane
+from cellsel_core.measure.intensity import channel_labels, measure_intensities
+from cellsel_core.results.areas import Pixels
+from cellsel_core.results.widths import boxes_of, reaching
+
+CONTROL_PERCENTILE = 99.5
+_WHOLE_PIXELS = 1 << 22
+_WINDOWS, _WINDOW_MARGIN = 25, 128
+_CLEARANCE = 2
+_CAMERA_CEILINGS = 2**12 - 1, 2**14 - 1, 2**16 - 1
+_FEWEST_CELLS, _FEWEST_IN_GROUP = 20, 3
+_SEPARATION = 4.0
+"""In standard deviations. Cutting one bell curve in two gives 2.7, and a flat distribution 3.5."""
+
+
+def label_of(channel: str, plane: Plane) -> str:
+    """What a channel, given by name or number, is called in the plane's columns."""
+    return channel_labels(plane.channel_names)[plane.channel_index(channel)]
+
+
+def ring_intensities(rings: Sequence[Region | None], plane: Plane) -> dict[str, Array]:
+    """As `measure_intensities`, with NaN for a cell that is hemmed in and has no ring."""
+    present = np.array([ring is not None for ring in rings], bool)
+    columns = {}
+    for name, values in measure_intensities([ring for ring in rings if ring], plane).items():
+        columns[name] = np.full(len(rings), np.nan)
+        columns[name][present] = values
+    return columns
+
+
+def backgrounds(plane: Plane, near: Sequence[Region], occupied: Sequence[Region], counted: Pixels) -> Array:
+    """Each channel's median where cells are counted but none lies; in a big plane, `near` some of them."""
+    from scipy import ndimage
+
+    windows = [plane.box]
+    if plane.shape[0] * plane.shape[1] > _WHOLE_PIXELS:
+        spread = near[:: 1 + len(near) // _WINDOWS]
+        windows = [Box.at(*region.centre).grown(_WINDOW_MARGIN).clipped(plane.box) for region in spread]
+    boxes, values = boxes_of(occupied), [np.zeros((len(plane.channel_names), 0))]
+    for window in windows:
+        taken = np.zeros(window.shape, bool)
+        for index in reaching(boxes, window):
+            occupied[index].paint(taken, window, True)
+        free = np.argwhere(~ndimage.maximum_filter(taken, 2 * _CLEARANCE + 1)[::2, ::2]) * 2
+        rows, columns = free[counted.holding(free + window[:2])].T
+        values.append(plane.read(window)[:, rows, columns])
+    finite = (channel[np.isfinite(channel)] for channel in np.concatenate(values, axis=1))
+    return np.array([np.median(channel) if len(channel) else np.nan for channel in finite])
+
+
+def saturated(peaks: FloatArray, stored_as: np.dtype[np.generic]) -> BoolArray:
+    """Which cells reach the top of the pixel type, or of a 12- or 14-bit camera that none of them passes."""
+    if stored_as.kind not in "iu":
+        return np.zeros(len(peaks), bool)
+    highest = np.fmax.reduce(peaks, initial=0)
+    return np.asarray((peaks == highest) & (highest in (*_CAMERA_CEILINGS, np.iinfo(stored_as.str).max)))
+
+
+def threshold_from_control(values: FloatArray) -> float | None:
+    known = values[np.isfinite(values)]
+    return float(np.percentile(known, CONTROL_PERCENTILE, method="higher")) if len(known) else None
+
+
+def threshold_between_groups(values: FloatArray) -> float | None:
+    """The gap between dim and bright cells, or None if they are one group, which any cut would misreport."""
+    ordered = np.sort(values[np.isfinite(values)]).astype(float)
+    if len(ordered) < _FEWEST_CELLS or ordered[0] == ordered[-1]:
+        return None
+    # Bright cells vary far more than dim ones. This scale is linear among the dim, and logarithmic above.
+    low, quartile = np.percentile(ordered, [1, 10])
+    scaled = np.arcsinh((ordered - low) / max(10 * (quartile - low), (ordered[-1] - low) / 1000, 1e-300))
+    below = np.arange(1, len(scaled))
+    sums = np.cumsum(scaled - scaled.mean())[:-1]
+    cut = int(np.argmax(sums**2 / (below * below[::-1]))) + 1
+    dim, bright = scaled[:cut], scaled[cut:]
+    spread = np.sqrt((dim.var() + bright.var()) / 2)
+    if min(len(dim), len(bright)) < _FEWEST_IN_GROUP or bright.mean() - dim.mean() < _SEPARATION * spread:
+        return None
+    return float((ordered[cut - 1] + ordered[cut]) / 2)

@@ -1,0 +1,169 @@
+"""One plane's cells, filtered and measured. Thresholds and conditions come later, so they can change."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cellsel_core.arrays import Array, BoolArray, FloatArray
+from cellsel_core.cells import Cells
+from cellsel_core.geometry import Region
+from cellsel_core.images.plane import Plane
+from cellsel_core.measure import measure_cells
+from cellsel_core.measure.intensity import channel_labels
+from cellsel_core.results import markers, spots
+from cellsel_core.results.areas import Area, Coverage
+from cellsel_core.results.settings import ResultSettings
+from cellsel_core.results.widths import boxes_of, resized, rings_around
+
+Table = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Found:
+    """One kind of object on one plane. `uncorrected` is the model's own answer, if the user changed it."""
+
+    cells: Cells
+    uncorrected: Cells | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of a plane besides its cells. `marker_columns` gives each marker's column of means."""
+
+    pixel_size_um: Sequence[float] | None
+    count_before_corrections: int
+    dropped: int
+    area_px: int
+    region_areas_px: Mapping[str, int]
+    marker_columns: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """`tables` has a table for each kind, the cells' first. `in_region` is (region, cell)."""
+
+    facts: Facts
+    tables: Mapping[str, Table]
+    in_region: BoolArray
+
+    @property
+    def cells(self) -> Table:
+        return next(iter(self.tables.values()))
+
+
+def measure_plane(
+    plane: Plane, found: Mapping[str, Found], areas: Sequence[Area], settings: ResultSettings
+) -> tuple[Measured, dict[str, Cells]]:
+    """The measurements, and the objects of each kind that they are of. The first kind is the cells."""
+    (kind, main), *others = found.items()
+    coverage = Coverage.of(areas, plane)
+    every, is_kept, on_edge = _sifted(main.cells, plane, coverage, settings)
+    cells = _only(every, is_kept)
+    regions = [cell.region for cell in cells]
+    table = _table(cells, plane) | {"on_edge": on_edge[is_kept]}
+    marker_columns = _add_markers(table, plane, every, is_kept, main, coverage, settings)
+    tables, shown = {kind: table}, {kind: cells}
+    for name, other in others:
+        centres = _centres(other.cells)
+        owner, depth = spots.placed(centres, regions)
+        is_shown = (owner >= 0) | coverage.counted.holding(centres)
+        shown[name], owner = _only(other.cells, is_shown), owner[is_shown]
+        tables[name] = _table(shown[name], plane)
+        tables[name] |= {"in_cell": np.append(table["cell"], np.nan)[owner], "depth": depth[is_shown]}
+        table |= spots.per_cell(name, tables[name], owner, len(cells))
+    before = is_kept if main.uncorrected is None else _sifted(main.uncorrected, plane, coverage, settings)[1]
+    areas_px = {name: pixels.area for name, pixels in coverage.regions.items()}
+    facts = Facts(
+        plane.pixel_size,
+        int(before.sum()),
+        len(every) - len(cells),
+        coverage.counted.area,
+        areas_px,
+        marker_columns,
+    )
+    in_region = [pixels.holding(_centres(cells)) for pixels in coverage.regions.values()]
+    return Measured(facts, tables, np.array(in_region, bool).reshape(len(areas_px), len(cells))), shown
+
+
+def _sifted(
+    cells: Cells, plane: Plane, coverage: Coverage, settings: ResultSettings
+) -> tuple[Cells, BoolArray, BoolArray]:
+    """The cells at their final size, which of them count, and which touch the image's edge."""
+    boxes = boxes_of([cell.region for cell in cells])
+    if settings.grow and settings.grow.value:
+        regions = resized([cell.region for cell in cells], settings.grow, plane)
+        cells = replace(
+            cells, cells=tuple(replace(cell, region=new) for cell, new in zip(cells, regions, strict=True))
+        )
+        # The edge cuts a grown outline short too, and a shrunk one no less for having left it.
+        boxes = boxes_of(regions) if settings.grow.value > 0 else boxes
+    at_top_or_left = (boxes[:, :2] <= 0).any(axis=1)
+    on_edge = at_top_or_left | (boxes[:, 2:] >= plane.shape).any(axis=1)
+    is_kept = np.ones(len(cells), bool)
+    if coverage.counted.area < plane.shape[0] * plane.shape[1]:
+        is_kept &= coverage.counted.holding(_centres(cells))
+    if settings.edge in ("drop", "half"):
+        is_kept &= ~(on_edge if settings.edge == "drop" else at_top_or_left)
+    for limit, is_within in ((settings.min_area, np.greater_equal), (settings.max_area, np.less_equal)):
+        if limit:
+            areas = np.array([cell.region.area for cell in cells]) * np.prod(limit.pixel_in(plane))
+            is_kept &= is_within(areas.round(9), limit.value)
+    return cells, is_kept, on_edge
+
+
+def _table(cells: Cells, plane: Plane) -> Table:
+    table = measure_cells(cells, plane)
+    table["by_user"] = np.array([cell.by_user for cell in cells], bool)
+    table["confidence"] = np.array([cell.confidence for cell in cells], float).round(4)
+    peaks = (table[f"max_{label}"] for label in channel_labels(plane.channel_names))
+    table["saturated"] = np.any([markers.saturated(each, _stored_as(plane)) for each in peaks], axis=0)
+    return table
+
+
+def _add_markers(
+    table: Table,
+    plane: Plane,
+    every: Cells,
+    is_kept: BoolArray,
+    found: Found,
+    coverage: Coverage,
+    settings: ResultSettings,
+) -> dict[str, str]:
+    if not settings.markers:
+        return {}
+    regions, kept = [cell.region for cell in every], np.flatnonzero(is_kept).tolist()
+    # A cell that was dropped or excluded is still no background.
+    occupied: list[Region] = [*regions, *(cell.region for cell in (*found.cells, *(found.uncorrected or ())))]
+    in_rings: Table = {}
+    if any(marker.in_ring for marker in settings.markers):
+        rings = rings_around(regions, settings.ring_width, plane)
+        in_rings = markers.ring_intensities([rings[index] for index in kept], plane)
+        occupied += filter(None, rings)
+    levels = markers.backgrounds(plane, [regions[index] for index in kept], occupied, coverage.counted)
+    columns = {}
+    for marker in settings.markers:
+        label, source = markers.label_of(marker.channel, plane), in_rings if marker.in_ring else table
+        columns[marker.name] = f"mean_{marker.name if marker.in_ring else label}"
+        means = table[columns[marker.name]] = source[f"mean_{label}"]
+        background = levels[plane.channel_index(marker.channel)]
+        table[f"background_{marker.name}"] = np.full(len(kept), background)
+        table[f"net_mean_{marker.name}"] = means - background
+        table[f"saturated_{marker.name}"] = markers.saturated(source[f"max_{label}"], _stored_as(plane))
+    return columns
+
+
+def _stored_as(plane: Plane) -> np.dtype[np.generic]:
+    return plane.read(plane.box.at(0, 0)).dtype
+
+
+def _centres(cells: Cells) -> FloatArray:
+    return np.array([cell.region.centre for cell in cells], float).reshape(-1, 2)
+
+
+def _only(cells: Cells, is_kept: BoolArray) -> Cells:
+    if is_kept.all():
+        return cells
+    return replace(cells, cells=tuple(cell for cell, kept in zip(cells, is_kept, strict=True) if kept))

@@ -1,0 +1,142 @@
+"""A plane's results on disk, so that a run can resume and need not hold them all. Nothing in one is run."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cellsel_core.arrays import Array
+from cellsel_core.atomic import replacing
+from cellsel_core.cells import Cell, Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Region
+from cellsel_core.results.areas import Area
+from cellsel_core.results.measuring import Facts, Found, Measured
+
+
+class DamagedRecord(CellSelError):
+    """The record is missing or unreadable. Running again makes it anew."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a record was made from. `found` has a fingerprint for each kind, and `measured` one for the rest.
+
+    `files` stamps each result file as it was written. `levels` are the plane's zero, spread and noise as
+    the model saw it, and `expected_size_px` the size of cell that the model looked for.
+    """
+
+    found: Mapping[str, str]
+    measured: str
+    files: Mapping[str, str] = field(default_factory=dict)
+    levels: list[float] | None = None
+    expected_size_px: float | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    path: Path
+
+    def write(
+        self,
+        origin: Origin,
+        found: Mapping[str, Found],
+        measured: Measured,
+        shown: Mapping[str, Cells],
+        areas: list[Area],
+    ) -> None:
+        arrays: dict[str, Any] = {
+            "in_region": measured.in_region,
+            "areas": _text([a.to_json() for a in areas]),
+        }
+        for number, (kind, table) in enumerate(measured.tables.items()):
+            arrays[f"table{number}"] = np.array(list(table.values()), float)
+            arrays |= _packed(f"found{number}", found[kind].cells)
+            if (uncorrected := found[kind].uncorrected) is not None:
+                arrays |= _packed(f"uncorrected{number}", uncorrected)
+            if shown[kind] is not found[kind].cells:
+                arrays |= _packed(f"shown{number}", shown[kind])
+        columns = {
+            kind: {name: values.dtype.str for name, values in table.items()}
+            for kind, table in measured.tables.items()
+        }
+        shape = next(iter(shown.values())).shape
+        header = {"origin": vars(origin), "facts": vars(measured.facts), "columns": columns, "shape": shape}
+        with replacing(self.path) as scratch:
+            np.savez(scratch, header=_text(header), **arrays)
+
+    def origin(self) -> Origin | None:
+        """None unless the record is there and whole."""
+        try:
+            with self._opened() as (header, arrays):
+                return None if arrays.zip.testzip() else Origin(**header["origin"])
+        except DamagedRecord:
+            return None
+
+    def measured(self) -> Measured:
+        with self._opened() as (header, arrays):
+            tables = {
+                kind: {
+                    name: values.astype(dtype)
+                    for (name, dtype), values in zip(columns.items(), arrays[f"table{number}"], strict=True)
+                }
+                for number, (kind, columns) in enumerate(header["columns"].items())
+            }
+            return Measured(Facts(**header["facts"]), tables, arrays["in_region"])
+
+    def found(self, kind: str) -> Found:
+        with self._opened() as (header, arrays):
+            number = list(header["columns"]).index(kind)
+            cells = _unpacked(f"found{number}", header, arrays)
+            assert cells is not None
+            return Found(cells, _unpacked(f"uncorrected{number}", header, arrays))
+
+    def shown(self) -> tuple[list[Cells], list[Area]]:
+        """The objects of each kind that the tables are of, and the regions."""
+        with self._opened() as (header, arrays):
+            kinds = []
+            for number in range(len(header["columns"])):
+                name = f"shown{number}" if f"shown{number}" in arrays else f"found{number}"
+                kinds.append(_unpacked(name, header, arrays) or Cells(tuple(header["shape"])))
+            return kinds, [Area.from_json(area) for area in json.loads(arrays["areas"].tobytes())]
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[dict[str, Any], Any]]:
+        try:
+            with self.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                yield json.loads(arrays["header"].tobytes()), arrays
+        except (OSError, zipfile.BadZipFile, EOFError, KeyError, ValueError, TypeError) as error:
+            raise DamagedRecord(f"{self.path} is missing or damaged: run again.") from error
+
+
+def _text(data: object) -> Array:
+    return np.frombuffer(json.dumps(data).encode(), np.uint8)
+
+
+def _packed(name: str, cells: Cells) -> dict[str, Array]:
+    rows = [
+        (cell.id, cell.region.top, cell.region.left, *cell.region.mask.shape, cell.confidence, cell.by_user)
+        for cell in cells
+    ]
+    bits = b"".join(np.packbits(cell.region.mask).tobytes() for cell in cells)
+    return {name: np.array(rows, float), f"{name}_masks": np.frombuffer(bits, np.uint8)}
+
+
+def _unpacked(name: str, header: Mapping[str, Any], arrays: Any) -> Cells | None:
+    if name not in arrays:
+        return None
+    bits, start, cells = arrays[f"{name}_masks"], 0, []
+    for *whole, confidence, by_user in arrays[name].tolist():
+        cell_id, top, left, height, width = map(int, whole)
+        mask = np.unpackbits(bits[start:], count=height * width).view(bool).reshape(height, width)
+        start += -(-mask.size // 8)
+        known = confidence if confidence == confidence else None
+        cells.append(Cell(cell_id, Region(top, left, mask), known, bool(by_user)))
+    return Cells(tuple(header["shape"]), tuple(cells))

@@ -1,0 +1,102 @@
+"""Conditions summed up over their replicates. Cells are never the n, nor fields if replicates are named."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellsel_core.results.experiment import Results
+from cellsel_core.results.tallies import Row, Tally, numbers_in, spread_of
+
+Group = tuple[tuple[str, object], ...]
+COUNT = "count_per_image"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`replicates` has a row for each replicate, and `conditions` one for each group and measure.
+
+    A group is a condition, a region of it, and a time point or slice where files have several.
+    """
+
+    replicates: list[Row]
+    conditions: list[Row]
+    groups: dict[Group, list[Row]]
+    measures: list[str]
+
+    @classmethod
+    def of(cls, results: Results) -> "Summary":
+        groups: dict[Group, list[Row]] = defaultdict(list)
+        measures = {COUNT: None}
+        unnamed = set()
+        for (group, replicate, is_named), tallies in _gathered(results).items():
+            good = [tally for tally in tallies if tally]
+            row = dict(group) | {"replicate": replicate, "images": len(good)}
+            row["failed_images"] = len(tallies) - len(good)
+            if good:
+                pool = Tally.pooled(good)
+                row |= {COUNT: pool.totals["count"] / len(good)} | pool.row()
+                measures |= dict.fromkeys(pool.ratios)
+            if not is_named:
+                unnamed.add(group)
+            groups[group].append(row)
+        conditions = [
+            dict(group)
+            | {"measure": measure}
+            | spread_of(list(numbers_in(rows, measure)))
+            | {"n_is": "images" if group in unnamed else "replicates"}
+            | {name: sum(numbers_in(rows, name)) for name in ("images", "failed_images")}
+            | {"cells": sum(numbers_in(rows, "count"))}
+            for measure in measures
+            for group, rows in groups.items()
+        ]
+        return cls([row for rows in groups.values() for row in rows], conditions, groups, list(measures))
+
+
+def agreement(results: Results) -> Row | None:
+    """How the model's own counts compare with the manual ones, if there are any."""
+    pairs = [
+        (row["count_before_corrections"], row["manual_count"])
+        for row in results.rows
+        if row["count"] is not None and "manual_count" in row
+    ]
+    if not pairs:
+        return None
+    automatic, manual = np.array(pairs, float).T
+    error, total = automatic - manual, manual.sum()
+    return {
+        "images": len(pairs),
+        "mean_difference": float(error.mean()),
+        "mean_absolute_difference": float(np.abs(error).mean()),
+        "percent_error": float(100 * np.abs(error).sum() / total) if total else None,
+        "correlation": float(np.corrcoef(automatic, manual)[0, 1])
+        if automatic.std() * manual.std()
+        else None,
+    }
+
+
+def _gathered(results: Results) -> dict[tuple[Group, str, bool], list[Tally | None]]:
+    axes = list(_varying_axes(results))
+    has_regions = any(counted.regions for counted in results.counted)
+    gathered = defaultdict(list)
+    for entry, whole, regions, _ in results.counted:
+        place = entry.place()
+        for region, tally in (("", whole), *regions.items()):
+            group: Row = {"condition": entry.condition or "all images"}
+            group |= {"region": region or "all counted"} if has_regions else {}
+            group |= {axis: place.get(axis) for axis in axes}
+            gathered[tuple(group.items()), entry.replicate or entry.image, bool(entry.replicate)].append(
+                tally
+            )
+    return gathered
+
+
+def _varying_axes(results: Results) -> Iterator[str]:
+    """The same cells appear again in each slice and at each time, so those are never added up."""
+    for axis in ("t", "z"):
+        seen = {
+            (e.image, e.position.series, getattr(e.position, axis)) for e in results.entries if e.position
+        }
+        if any(count > 1 for count in Counter(key[:2] for key in seen).values()):
+            yield axis

@@ -1,0 +1,77 @@
+"""Growing and shrinking outlines by a fixed width, and the rings around them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from cellsel_core.arrays import Array, FloatArray
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.plane import Plane
+from cellsel_core.results.settings import WIDEST_PX, Size
+
+_GROUP_SIDE = 1024
+_ROUNDING = 1 + 1e-9
+
+
+def boxes_of(regions: Sequence[Region]) -> Array:
+    return np.array([region.box for region in regions], np.int64).reshape(-1, 4)
+
+
+def reaching(boxes: Array, window: Box) -> list[int]:
+    """The indices of the boxes that share a pixel with `window`."""
+    overlap = (boxes[:, :2] < window[2:]) & (boxes[:, 2:] > window[:2])
+    return list(np.flatnonzero(overlap.all(axis=1)).tolist())
+
+
+def depths(region: Region, pixel: tuple[float, float] = (1, 1)) -> FloatArray:
+    """For the region's box: the distance from each pixel to the nearest one outside the region."""
+    from scipy import ndimage
+
+    return np.asarray(ndimage.distance_transform_edt(np.pad(region.mask, 1), pixel)[1:-1, 1:-1])
+
+
+def resized(regions: Sequence[Region], width: Size, plane: Plane) -> list[Region]:
+    """Grown until they meet, or with a negative width shrunk. None vanishes, so the count stays."""
+    pixel = width.pixel_in(plane)
+    if abs(width.value) / min(pixel) > WIDEST_PX:
+        raise CellSelError(f"A width of {width} is past the limit of {WIDEST_PX} pixels in {plane.name}.")
+    if width.value < 0:
+        return [_shrunk(region, -width.value * _ROUNDING, pixel) for region in regions]
+    return _grown(regions, width.value * _ROUNDING, pixel, plane.box)
+
+
+def rings_around(regions: Sequence[Region], width: Size, plane: Plane) -> list[Region | None]:
+    """The pixels within `width` of each region that are nearer to no other; None where there are none."""
+    return [
+        Region.from_mask(wide.mask & ~region.mask_in(wide.box), wide.top, wide.left)
+        for region, wide in zip(regions, resized(regions, width, plane), strict=True)
+    ]
+
+
+def _shrunk(region: Region, width: float, pixel: tuple[float, float]) -> Region:
+    depth = depths(region, pixel)
+    return Region.from_mask((depth > width) | (depth == depth.max()), region.top, region.left) or region
+
+
+def _grown(regions: Sequence[Region], width: float, pixel: tuple[float, float], within: Box) -> list[Region]:
+    from scipy import ndimage
+
+    reach, boxes, grown = int(width / min(pixel)), boxes_of(regions), list(regions)
+    groups = defaultdict(list)
+    for index, region in enumerate(regions):
+        groups[region.top // _GROUP_SIDE, region.left // _GROUP_SIDE].append(index)
+    for members in groups.values():
+        # A rival for a pixel may lie as far beyond it again.
+        window = Box.around(regions[index].box for index in members).grown(2 * reach + 1).clipped(within)
+        owners = np.zeros(window.shape, np.int32)
+        for index in reaching(boxes, window):
+            regions[index].paint(owners, window, index + 1)
+        distance, nearest = ndimage.distance_transform_edt(owners == 0, pixel, return_indices=True)
+        owners = owners[tuple(nearest)] * (distance <= width)
+        for index in members:
+            box = regions[index].box.grown(reach).clipped(within)
+            mask = (owners[box.slices_in(window)] == index + 1) | regions[index].mask_in(box)
+            grown[index] = Region.from_mask(mask, box.top, box.left) or regions[index]
+    return grown
