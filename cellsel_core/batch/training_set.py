@@ -41,7 +41,7 @@ class TrainingSet:
         complete: bool = False,
     ) -> list[Example]:
         """The planes among `images`, files or folders, that the folder `marks` says something about."""
-        matches = match_marks(marks, find_images(images))
+        matches = match_marks(marks, find_images(images), importing.note)
         if not any(matches.values()):
             first = next(iter(matches), Path("a.tif"))
             raise CellSelError(

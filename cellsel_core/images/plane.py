@@ -38,7 +38,7 @@ class Plane:
     """Raw values, read on demand, so that a plane may be larger than memory.
 
     `read` returns (channel, row, column) for a box inside the plane. `name` is for messages.
-    `imported_map` is a one-channel probability map of the same shape, made by another program.
+    `imported_map` is a probability map of the same shape from another program, a channel for each class.
     """
 
     name: str

@@ -56,6 +56,11 @@ class WorkingPlane:
         """Each channel's normalised noise: a mean of n working pixels varies by this over the root of n."""
         return self._raw_noise * math.sqrt(self.zoom[0] * self.zoom[1]) / self.levels.spread
 
+    @property
+    def exposure(self) -> tuple[float, float, float]:
+        """The background and the contrast in the plane's own units, and the normalised noise."""
+        return float(self.levels.zero.mean()), float(self.levels.spread.mean()), float(self.noise.mean())
+
     def to_working(self, points: FloatArray) -> FloatArray:
         """Move (point, 2) rows and columns from full size to the working scale, and inside the plane."""
         return np.clip((points + 0.5) * self.zoom - 0.5, 0, np.subtract(self.shape, 1))

@@ -12,7 +12,7 @@ _CHOICES = np.geomspace(0.05, 8, 23)
 _PRIOR_WEIGHT = 8.0
 
 
-def fit_temperature(lessons: Sequence[Lesson], gains: Sequence[FloatArray], usual: float = 1.0) -> float:
+def fit_temperature(lessons: Sequence[Lesson], gains: Sequence[FloatArray], usual: float) -> float:
     """The divisor of the gains under which confidence best predicts an IoU above 0.5.
 
     Marks on which the model makes no error would drive it to 0, so it is drawn towards `usual`.

@@ -27,7 +27,7 @@ def mapper(source: MapSource, network: Mapping[str, Array]) -> Mapper:
     return lambda layers: Maps(layers[:-1], *[np.clip(layers[-1], 0, 1)] * 3)
 
 
-def layers_of(source: MapSource, working: WorkingPlane, box: Box) -> FloatArray:
+def layers_of(source: MapSource, map_class: int, working: WorkingPlane, box: Box) -> FloatArray:
     """The normalised channels of a window, followed by the imported map where that is the source."""
     image, plane = working.window(box), working.plane
     if source != "imported":
@@ -36,7 +36,8 @@ def layers_of(source: MapSource, working: WorkingPlane, box: Box) -> FloatArray:
         raise CellSelError(
             f"{plane.name} has no probability map, which this model needs: give one with --maps."
         )
-    probability = WorkingPlane(plane.imported_map, working.scale).read(box)
+    chosen = plane.imported_map.with_channels([plane.imported_map.channel_index(map_class)])
+    probability = WorkingPlane(chosen, working.scale).read(box)
     return np.concatenate([image, np.nan_to_num(probability)])
 
 

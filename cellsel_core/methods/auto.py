@@ -25,6 +25,8 @@ class Auto:
     """A merge tree on the network's maps, and gains from each candidate's predicted IoU."""
 
     maps: ClassVar[MapSource] = "network"
+    map_class: ClassVar[int] = 1
+    usual_temperature: ClassVar[float] = 1.0
     copies: ClassVar[int] = 8
     uses_unlabelled: ClassVar[bool] = False
 

@@ -17,6 +17,14 @@ class Method(Protocol):
     def maps(self) -> MapSource: ...
 
     @property
+    def map_class(self) -> int:
+        """Which channel of an imported map to use, from 1."""
+
+    @property
+    def usual_temperature(self) -> float:
+        """What the gains are divided by to give log odds, before any marks say otherwise."""
+
+    @property
     def copies(self) -> int:
         """How many copies of each marked window to learn from: itself, then perturbed ones."""
 

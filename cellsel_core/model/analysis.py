@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -65,21 +66,35 @@ class Analysis:
         self, sensitivity: float | None = None, taken: Sequence[Region] = (), report: Reporter = silent
     ) -> Cells:
         """The best cells that do not overlap, numbered tile by tile from the top left."""
+
+        def in_turn() -> Iterator[tuple[Tile, list[Found]]]:
+            for done, tile in enumerate(self.tiles):
+                report(Progress("Finding cells", done / len(self.tiles)))
+                yield tile, self.found_in(tile, sensitivity, taken)
+
+        return self.joined(in_turn())
+
+    def found_in(
+        self, tile: Tile, sensitivity: float | None = None, taken: Sequence[Region] = ()
+    ) -> list[Found]:
+        """The cells whose centre lies in the tile's core."""
+        scored = self.scored(tile)
+        gains = self.gains(scored, sensitivity, taken)
+        own = tile.core.holding(scored.forest.centres + tile.window[:2])
+        return self.outlined(scored, self.model.method.select(scored.forest, gains) & own, gains)
+
+    def joined(self, found_by_tile: Iterable[tuple[Tile, list[Found]]]) -> Cells:
+        """Number the cells of tiles, which come in the order of `tiles`, and settle their seams."""
         found: list[Found] = []
-        at_seams: list[Region] = []
-        for done, tile in enumerate(self.tiles):
-            report(Progress("Finding cells", done / len(self.tiles)))
-            scored = self.scored(tile)
-            gains = self.gains(scored, sensitivity, taken)
-            picked = self.model.method.select(scored.forest, gains) & tile.core.holding(self._centres(scored))
-            fresh = self.outlined(scored, picked, gains)
-            near = self.working.full_box(tile.window)
-            found += _without(fresh, [region for region in at_seams if not region.box.clipped(near).is_empty])
+        at_seams: list[tuple[Tile, list[Region]]] = []
+        for tile, fresh in found_by_tile:
+            near = (regions for other, regions in at_seams if not other.window.clipped(tile.window).is_empty)
+            found += _without(fresh, list(chain.from_iterable(near)))
             inner = self.working.full_box(tile.core.grown(-HALO))
-            at_seams += [region for region, _ in fresh if region.box.clipped(inner) != region.box]
-        cells = (
-            Cell(number, region, confidence) for number, (region, confidence) in enumerate(found, start=1)
-        )
+            at_seams.append(
+                (tile, [region for region, _ in fresh if region.box.clipped(inner) != region.box])
+            )
+        cells = (Cell(number, *cell) for number, cell in enumerate(found, start=1))
         return Cells(self.working.plane.shape, tuple(cells))
 
     def gains(
@@ -105,14 +120,10 @@ class Analysis:
         beliefs = confidences(forest, gains / self.model.temperature)[nodes].tolist()
         return [(region, belief) for region, belief in zip(regions, beliefs, strict=True) if region]
 
-    @staticmethod
-    def _centres(scored: ScoredTile) -> FloatArray:
-        return np.asarray(scored.forest.centres + scored.tile.window[:2])
-
 
 def _score(model: Model, working: WorkingPlane, tile: Tile) -> ScoredTile:
     method = model.method
-    maps = model.mapper_for(working.plane)(layers_of(method.maps, working, tile.window))
+    maps = model.mapper_for(working.plane)(layers_of(method.maps, method.map_class, working, tile.window))
     forest = method.candidates(maps)
     if not len(forest):
         return ScoredTile(tile, maps, forest, np.zeros(0))

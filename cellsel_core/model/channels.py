@@ -23,16 +23,20 @@ def chosen(plane: Plane, channels: Sequence[str | int]) -> Plane:
 
 @dataclass(frozen=True)
 class Channels:
-    """The `names` of the channels that a model was trained on, out of the `total` that its images had."""
+    """The `names` and `numbers` (from 1) of a model's channels, out of the `total` that its images had."""
 
     names: tuple[str, ...]
+    numbers: tuple[int, ...]
     total: int
     is_rgb: bool
 
     @classmethod
     def of(cls, plane: Plane, channels: Sequence[str | int]) -> Channels:
         used = chosen(plane, channels)
-        return cls(used.channel_names, len(plane.channel_names), used.is_rgb)
+        numbers = [plane.channel_index(channel) + 1 for channel in channels] or range(
+            1, len(used.channel_names) + 1
+        )
+        return cls(used.channel_names, tuple(numbers), len(plane.channel_names), used.is_rgb)
 
     def pick(self, plane: Plane, instead: Sequence[str | int] = ()) -> Plane:
         """The plane with only these channels, in this order, or with the user's `instead`."""
@@ -55,9 +59,9 @@ class Channels:
             return plane if plane.is_rgb else None
         if len(offered) == 1 and len(wanted) == 1 and (self.total == 1 or offered[0].isdecimal()):
             return plane
-        # Numbers say which channel is meant only in an image that is laid out like the first.
-        if any(name.isdecimal() for name in wanted):
-            return chosen(plane, self.names) if len(offered) == self.total else None
+        # Where either file has no names (Fiji drops them), a number will do among as many channels.
+        if all(map(str.isdecimal, offered)) or any(map(str.isdecimal, wanted)):
+            return chosen(plane, self.numbers) if len(offered) == self.total and not plane.is_rgb else None
         return chosen(plane, self.names) if all(name in offered for name in wanted) else None
 
     def _needs(self) -> str:

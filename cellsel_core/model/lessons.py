@@ -37,7 +37,7 @@ def marked_lessons(
     lessons = []
     for group, window in enumerate(windows):
         report(Progress("Comparing readings", group / len(windows)))
-        layers = layers_of(method.maps, window.working, window.box)
+        layers = layers_of(method.maps, method.map_class, window.working, window.box)
         versions = [(layers, window.truth)]
         versions += [perturbed(rng, layers, len(window.image), window.truth) for _ in range(copies - 1)]
         lessons += [lesson_of(method, mapper, *version, group) for version in versions]
@@ -56,5 +56,9 @@ def unlabelled_lessons(
         for box in samples(working.shape, _UNLABELLED_SIDE, allowed // len(planes)):
             nothing = np.zeros(box.shape, bool)
             truth = Truth(nothing.astype(np.int32), np.zeros((0, 2)), nothing, nothing)
-            lessons.append(lesson_of(method, mapper, layers_of(method.maps, working, box), truth, group))
+            lessons.append(
+                lesson_of(
+                    method, mapper, layers_of(method.maps, method.map_class, working, box), truth, group
+                )
+            )
     return [lesson for lesson in lessons if lesson]

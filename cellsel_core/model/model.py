@@ -36,7 +36,8 @@ class Model:
 
     The cell size in `settings` is in pixels of `pixel_size_um`, where that is known. `trained_on` is None
     for the base model. `settings.channels`, if any, are used in place of the channels that it names.
-    `temperature` turns the method's gains into log odds.
+    `temperature` turns the method's gains into log odds. `training_levels` holds each training plane's
+    `WorkingPlane.exposure`, by which images unlike them are noticed.
     """
 
     settings: Settings
@@ -46,6 +47,7 @@ class Model:
     trained_on: Channels | None = None
     pixel_size_um: float | None = None
     marked_cells: int = 0
+    training_levels: tuple[tuple[float, float, float], ...] = ()
 
     @classmethod
     def base(cls) -> Model:

@@ -58,6 +58,7 @@ def write_model(path: Path, model: Model) -> None:
         "trained_on": model.trained_on and asdict(model.trained_on),
         "pixel_size_um": model.pixel_size_um,
         "marked_cells": model.marked_cells,
+        "training_levels": model.training_levels,
         "shapes": {part: _shapes(getattr(model, part)) for part in _PARTS},
     }
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
@@ -106,9 +107,18 @@ def _described(description: dict[str, Any]) -> dict[str, Any]:
     return {
         "settings": settings,
         "temperature": temperature,
-        "trained_on": channels and Channels(**channels | {"names": tuple(map(str, channels["names"]))}),
+        "trained_on": channels
+        and Channels(
+            tuple(map(str, channels["names"])),
+            tuple(map(int, channels["numbers"])),
+            int(channels["total"]),
+            bool(channels["is_rgb"]),
+        ),
         "pixel_size_um": pixel_size_um,
         "marked_cells": int(description["marked_cells"]),
+        "training_levels": tuple(
+            map(tuple, np.reshape(description["training_levels"], (-1, 3)).astype(float).tolist())
+        ),
     }
 
 

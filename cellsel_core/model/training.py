@@ -146,8 +146,13 @@ def with_learner(
     planes = [_working(model, plane) for plane in unlabelled]
     others = unlabelled_lessons(method, mapper, planes, part_of(report, 0.3, 0.5))
     learner = method.fit(lessons, others, settings.seed, part_of(report, 0.5, 1))
-    temperature = fit_temperature(lessons, [method.gains(learner, lesson.features) for lesson in lessons])
-    return replace(model, learner=learner, temperature=temperature)
+    gains = [method.gains(learner, lesson.features) for lesson in lessons]
+    return replace(
+        model,
+        learner=learner,
+        temperature=fit_temperature(lessons, gains, method.usual_temperature),
+        training_levels=tuple(dict.fromkeys(window.working.exposure for window in windows)),
+    )
 
 
 def _working(model: Model, plane: Plane) -> WorkingPlane:

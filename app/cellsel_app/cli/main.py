@@ -14,8 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, run.run, measure.measure, convert.convert, evaluate.evaluate, fiji, info.info, fiji.fiji):
+for command in (train.train, run.run, measure.measure, convert.convert, evaluate.evaluate, info.info):
     app.command()(command)
+app.add_typer(fiji.commands, name="fiji")
 
 
 def main(arguments: list[str] | None = None) -> None:

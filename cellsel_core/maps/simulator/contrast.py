@@ -164,16 +164,23 @@ def bright_field(specimen: Specimen) -> FloatArray:
 
 
 def thin_spread(specimen: Specimen) -> FloatArray:
-    """Flat cells that show only as texture, a faint ruffled edge and a few strong folds."""
+    """Flat cells: a thick middle with strong folds, in a skirt that shows only as texture and a faint edge."""
     chance, unit = specimen.chance, specimen.unit
     fine = chance.scale(0.25, 0.7) * unit
     speckle = chance.rough(fine, 2 * fine) * specimen.each(0.3) * specimen.inside
     speckle *= 1 - chance.between(0, 0.7) * specimen.layout.nuclei
-    core = blurred(specimen.dome(2.0) > chance.between(0.05, 0.6), 0.5 * unit)
-    folds = 4 * core * (1 - core) * np.maximum(chance.texture(4 * unit), 0) ** 1.5
-    edge = specimen.rim(chance.between(0.3, 0.8), 0.7) * chance.sign(0.35) * chance.between(0.15, 0.7)
-    image = chance.between(0.08, 0.35) * speckle + specimen.organelles() + edge
-    image -= chance.sometimes(0.6, 0.2, 0.8) * folds
+    # The skirt is wide only where a cell has room to spread.
+    skirt = chance.between(0.5, 4) * unit * np.exp(0.6 * chance.texture(4 * unit))
+    from_outside = depth_of(specimen.inside.astype(np.int32)) * specimen.inside
+    is_thick = (from_outside > skirt) & (specimen.depth > chance.between(0, 1.5) * unit)
+    thick = blurred(is_thick | (specimen.layout.nuclei > 0), 0.5 * unit)
+    steep = np.clip(0.6 + 0.7 * chance.texture(4 * unit), 0, 2) * chance.sometimes(0.7, 0.3, 1.3)
+    folds = (thick - blurred(thick, 1.2 * unit)) * 3 * chance.sign(0.7) - chance.between(0, 3) * thick * (
+        1 - thick
+    )
+    edge = specimen.rim(chance.between(0.3, 0.8), 0.7) * chance.sign(0.35) * chance.scale(0.1, 0.7)
+    image = chance.between(0.08, 0.35) * speckle * (0.4 + 0.6 * thick) + specimen.organelles() + edge
+    image += steep * folds
     image -= chance.between(0.3, 1) * blurred(image, 1.5 * unit)
     return np.asarray(_unit_contrast(image) + chance.between(-0.15, 0.3) * specimen.dome(1.0))
 
@@ -188,7 +195,7 @@ def anything(specimen: Specimen) -> FloatArray:
 def stained_tissue(specimen: Specimen) -> FloatArray:
     """(3, row, column): nuclei in haematoxylin, some in a brown marker, among eosin-stained tissue."""
     chance, unit = specimen.chance, specimen.unit
-    hollow = specimen.some(chance.between(0, 0.9)) * specimen.dome(1.0) * chance.between(0.2, 0.8)
+    hollow = specimen.some(chance.between(0, 0.9)) * specimen.dome(0.7) * chance.between(0.2, 0.85)
     chromatin = np.exp(chance.between(0.1, 0.45) * specimen.grain()) * (1 - hollow)
     chromatin += chance.between(0, 1) * specimen.nucleoli() + chance.between(0, 0.6) * specimen.rim(0.8, 0.5)
     nuclei = chromatin * specimen.each(chance.between(0.1, 0.4)) * blurred(specimen.inside, 0.6 * unit)
@@ -200,9 +207,7 @@ def stained_tissue(specimen: Specimen) -> FloatArray:
     tissue *= np.clip(1 - 3 * retracted, 0.1, 1) * (1 - 0.6 * specimen.inside)
     brown = specimen.some(chance.sometimes(0.15, 0.1, 0.8))
     blood = np.clip(chance.specks(specimen.room * chance.sometimes(0.25, 0, 0.4), 3 * unit) * 5 - 2, 0, 1)
-    haematoxylin = nuclei * (1 - brown) + chance.between(0.03, 0.55) * tissue * np.exp(
-        0.25 * specimen.grain()
-    )
+    haematoxylin = nuclei * (1 - brown) + chance.between(0.05, 0.7) * tissue * np.exp(0.25 * specimen.grain())
     eosin = chance.scale(0.1, 1.1) * tissue + blood * (1 - specimen.inside)
     stains = np.array([[0.65, 0.75, 0.3], [0.1, 0.95, 0.3], [0.27, 0.57, 0.78]])
     stains = np.abs(stains + chance.rng.normal(0, 0.08, (3, 3)))

@@ -18,6 +18,7 @@ class Population:
     `aspect` is the usual length over width; `lobes` and `warp` roughen the outline. Cells are added until
     they `cover` that share of the scene, a `colonial` share of them against an earlier one. A new cell may
     `overlap` others by that share of its area. Then all swell by `growth`, until they press on each other.
+    Shares of them are small `buds` and long `spindles`; `tips` draws pointed processes out of the outline.
     """
 
     size_spread: float
@@ -31,18 +32,20 @@ class Population:
     rods: bool = False
     buds: float = 0.0
     tips: float = 0.0
+    spindles: float = 0.0
 
 
 def _nuclei(chance: Chance) -> Population:
     return Population(
-        size_spread=chance.between(0.05, 0.3),
+        size_spread=chance.between(0.05, 0.35),
         aspect=chance.scale(1.05, 1.9),
         lobes=chance.between(0, 0.07),
         warp=chance.between(0, 0.05),
         cover=chance.between(0.04, 0.6),
         colonial=chance.between(0, 0.8),
         overlap=chance.between(0.01, 0.2),
-        buds=chance.sometimes(0.3, 0, 0.1),
+        buds=chance.sometimes(0.4, 0, 0.12),
+        spindles=chance.sometimes(0.4, 0, 0.3),
     )
 
 
@@ -67,7 +70,7 @@ def _yeast(chance: Chance) -> Population:
         cover=chance.scale(0.02, 0.8),
         colonial=chance.between(0.85, 1) if chance.happens(0.6) else chance.between(0, 0.5),
         overlap=chance.between(0.01, 0.08),
-        buds=chance.sometimes(0.7, 0.1, 0.4),
+        buds=chance.sometimes(0.75, 0.08, 0.3),
     )
 
 
@@ -82,6 +85,7 @@ def _rods(chance: Chance) -> Population:
         overlap=chance.between(0.03, 0.15),
         growth=chance.between(1, 1.1),
         rods=True,
+        spindles=chance.sometimes(0.5, 0, 0.1),
     )
 
 
@@ -200,9 +204,11 @@ def _propose(chance: Chance, population: Population, radius: float, placed: list
     size = radius * math.exp(rng.normal(0, population.size_spread))
     aspect = population.aspect ** chance.between(0.3, 1.5)
     angle = chance.between(0, math.pi)
+    if chance.happens(population.spindles):
+        aspect, size = aspect * chance.between(1.5, 3), size * (1.5 if population.rods else 0.85)
     is_bud = bool(placed) and chance.happens(population.buds)
     if is_bud:
-        size *= chance.between(0.3, 0.7)
+        size *= chance.between(0.2, 0.7)
     if population.rods:
         # Rods grow in length alone.
         short = radius / math.sqrt(1.2 * population.aspect) * chance.between(0.95, 1.05)
@@ -246,7 +252,7 @@ def _outline_distance(
         return distance
     turn = np.arctan2(across, along)
     outline = np.ones_like(turn)
-    for order in (2, 3, 4, 5):
+    for order in (2, 3, 4, 5, 7):
         outline += chance.rng.normal(0, population.lobes * 2 / order) * np.cos(
             order * turn + chance.between(0, 7)
         )

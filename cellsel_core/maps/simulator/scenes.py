@@ -13,11 +13,11 @@ _LOOKS = {
     "fluorescence": (contrast.fluorescence, 17, {"nuclei": 7, "yeast": 1, "rods": 1, "spread": 2}),
     "heaps": (contrast.glowing_heaps, 6, {"heaps": 3, "nuclei": 1}),
     "membrane": (contrast.membrane, 13, {"sheet": 7, "spread": 2, "yeast": 1, "rods": 0.5}),
-    "phase": (contrast.phase, 19, {"spread": 4, "yeast": 2, "rods": 3, "sheet": 1.5}),
+    "phase": (contrast.phase, 19, {"spread": 4, "yeast": 3, "rods": 3, "sheet": 1.5}),
     "relief": (contrast.relief, 8, {"spread": 5, "yeast": 2, "rods": 1, "sheet": 1}),
     "bright field": (contrast.bright_field, 10, {"yeast": 5, "spread": 3, "rods": 1.5, "sheet": 1}),
-    "thin": (contrast.thin_spread, 10, {"spread": 8, "sheet": 1}),
-    "tissue": (contrast.stained_tissue, 13, {"nuclei": 1}),
+    "thin": (contrast.thin_spread, 12, {"spread": 8, "sheet": 1}),
+    "tissue": (contrast.stained_tissue, 14, {"nuclei": 1}),
     "anything": (contrast.anything, 4, dict.fromkeys(("nuclei", "yeast", "rods", "spread"), 1)),
 }
 """Each look's renderer, its share of the scenes, and the shares of its populations."""
