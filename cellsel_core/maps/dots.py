@@ -36,7 +36,7 @@ def _outliner() -> Network:
 
 
 def maps_with_dots(image: FloatArray, is_rgb: bool, dots: FloatArray) -> FloatArray:
-    """The outliner's maps of a normalised window, told that there is a cell at each of the (dot, 2) points."""
+    """The outliner's maps of a normalised window, told of a cell at each of the (dot, 2) points."""
     return probabilities(_outliner(), base_input(image, is_rgb, dot_map(dots, image.shape[1:])))
 
 

@@ -104,7 +104,7 @@ class UNet(Network):
         for level in self.down:
             images = level(images)
             skips.append(images)
-        for skip, narrow, up in zip(skips[-2::-1], self.narrow[::-1], self.up[::-1], strict=True):  # type: ignore[call-overload]
+        for skip, narrow, up in zip(skips[-2::-1], self.narrow[::-1], self.up[::-1], strict=True):
             images = up(functional.interpolate(narrow(images), scale_factor=2.0) + skip)
         return functional.pixel_shuffle(self.head(images), 2)
 

@@ -72,7 +72,7 @@ def train_maps(
 def train_sizer(pool: Tensor, steps: int, seed: int, report: Reporter) -> dict[str, Array]:
     def loss(network: Network, rng: np.random.Generator) -> Tensor:
         logits, answers = _predict(network, rng, pool, side=_SIDE, zoom=1.05, dotted=0.5)
-        inside, size = functional.avg_pool2d(answers, network.stride).split(1, dim=1)
+        inside, size = functional.avg_pool2d(answers, network.stride).chunk(2, dim=1)
         present = (4 * inside).clamp(max=1)
         classes = torch.arange(SIZE_CLASSES, device=pool.device)[:, None, None]
         shares = (1 - (classes - size).abs()).clamp(min=0)

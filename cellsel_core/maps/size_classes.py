@@ -11,4 +11,5 @@ SIZE_CLASSES = 11
 
 def size_class(diameter: float | FloatArray) -> FloatArray:
     """The class of a diameter in pixels, with a fraction for one that lies between two."""
-    return np.clip(3 * np.log2(diameter / WORKING_DIAMETER) + SIZE_CLASSES // 2, 0, SIZE_CLASSES - 1)
+    thirds = 3 * np.log2(diameter / WORKING_DIAMETER)
+    return np.asarray(np.clip(thirds + SIZE_CLASSES // 2, 0, SIZE_CLASSES - 1))

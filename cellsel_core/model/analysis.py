@@ -139,7 +139,7 @@ def _without(fresh: Sequence[Found], earlier: Sequence[Region]) -> Iterator[Foun
         box, rest = region.box, region.mask
         if earlier:
             near = (tops < box.bottom) & (bottoms > box.top) & (lefts < box.right) & (rights > box.left)
-            for index in np.flatnonzero(near):
+            for index in np.flatnonzero(near).tolist():
                 rest = rest & ~earlier[index].mask_in(box)
         if rest is region.mask:
             yield region, confidence

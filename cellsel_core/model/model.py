@@ -119,8 +119,8 @@ class Model:
         rescaled = size * self.pixel_size_um / side_um
         if not CELL_SIZES_PX[0] <= rescaled <= CELL_SIZES_PX[1]:
             raise CellSelError(
-                f"{plane.name} has pixels of {side_um:g} µm, so the model's cells would be {rescaled:.3g} pixels "
-                "across: correct the pixel size, or give the cell size."
+                f"{plane.name} has pixels of {side_um:g} µm, so the model's cells would be "
+                f"{rescaled:.3g} pixels across: correct the pixel size, or give the cell size."
             )
         return rescaled
 

@@ -103,7 +103,7 @@ def windows_of(model: Model, examples: Sequence[Example], report: Reporter = sil
     for indices, allowed in ((holding, _MARKED_PIXELS), (empty, _MARKED_PIXELS // 4)):
         pixels = np.cumsum([np.prod(places[index][2].shape) for index in indices])
         kept += indices[: np.searchsorted(pixels, allowed)]
-    windows = []
+    windows: list[MarkedWindow] = []
     for index in sorted(kept):
         report(Progress("Outlining the marks", len(windows) / len(kept)))
         windows.append(marked_window(*places[index]))

@@ -75,6 +75,4 @@ def train(
 
         model = training.train(examples, settings, unlabelled=others, report=report)
     model.save(output)
-    print(
-        f"Learned from {model.marked_cells} cells, about {model.settings.cell_size_px:.0f} px across: {output}"
-    )
+    print(f"Learned {model.marked_cells} cells, about {model.settings.cell_size_px:.0f} px across: {output}")

@@ -51,7 +51,7 @@ def photographed(chance: Chance, image: FloatArray, unit: float) -> FloatArray:
         image = np.minimum(image, image.max() * chance.between(0.5, 1) + image.min() * 0.1)
     coarse = round(side / chance.between(1.2, 2.2)) if chance.happens(0.25) else side
     image = np.stack([resampled(channel, (coarse, coarse)) for channel in image])
-    noise = chance.rng.standard_normal(image.shape)
+    noise: FloatArray = chance.rng.standard_normal(image.shape)
     noise = 0.5 * noise + 0.5 * noise[:1]
     if chance.happens(0.35):
         noise = blurred(noise, chance.between(0.4, 1.1))

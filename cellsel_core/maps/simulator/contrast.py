@@ -22,7 +22,7 @@ class Specimen:
     def each(self, spread: float) -> FloatArray:
         """A factor around 1 that differs from cell to cell."""
         count = self.layout.labels.max() + 1
-        return np.exp(self.chance.rng.normal(0, spread, count))[self.layout.labels]
+        return np.asarray(np.exp(self.chance.rng.normal(0, spread, count))[self.layout.labels])
 
     def some(self, share: float) -> FloatArray:
         """1 in that share of the cells."""
@@ -164,7 +164,7 @@ def bright_field(specimen: Specimen) -> FloatArray:
 
 
 def thin_spread(specimen: Specimen) -> FloatArray:
-    """Flat cells: a thick middle with strong folds, in a skirt that shows only as texture and a faint edge."""
+    """Flat cells: a thick middle with folds, in a skirt that shows only as texture and a faint edge."""
     chance, unit = specimen.chance, specimen.unit
     fine = chance.scale(0.25, 0.7) * unit
     speckle = chance.rough(fine, 2 * fine) * specimen.each(0.3) * specimen.inside
@@ -187,7 +187,7 @@ def thin_spread(specimen: Specimen) -> FloatArray:
 
 def anything(specimen: Specimen) -> FloatArray:
     """A random mixture, for the microscopes that are not simulated."""
-    parts = specimen.dome(0.4) * specimen.each(0.3), specimen.rim(1, 0.4), specimen.organelles() * 2
+    parts = [specimen.dome(0.4) * specimen.each(0.3), specimen.rim(1, 0.4), specimen.organelles() * 2]
     parts += (specimen.grain() * specimen.inside * 0.4, specimen.grain() * (1 - specimen.inside) * 0.2)
     return _unit_contrast(np.tensordot(specimen.chance.rng.normal(size=len(parts)), np.stack(parts), 1))
 

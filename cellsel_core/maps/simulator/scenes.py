@@ -1,15 +1,16 @@
 """Whole scenes: which cells are seen under which microscope."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cellsel_core.arrays import Array, IntArray
+from cellsel_core.arrays import Array, FloatArray, IntArray
 from cellsel_core.maps.simulator import camera, contrast
 from cellsel_core.maps.simulator.chance import Chance
 from cellsel_core.maps.simulator.layout import POPULATIONS, lay_out
 
-_LOOKS = {
+_LOOKS: dict[str, tuple[Callable[[contrast.Specimen], FloatArray], float, dict[str, float]]] = {
     "fluorescence": (contrast.fluorescence, 17, {"nuclei": 7, "yeast": 1, "rods": 1, "spread": 2}),
     "heaps": (contrast.glowing_heaps, 6, {"heaps": 3, "nuclei": 1}),
     "membrane": (contrast.membrane, 13, {"sheet": 7, "spread": 2, "yeast": 1, "rods": 0.5}),
