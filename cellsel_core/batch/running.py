@@ -193,7 +193,7 @@ def _entries(
 def _methods(batch: Batch, recipe: Recipe) -> dict[str, Any]:
     def described(model: Model) -> dict[str, Any]:
         learned = {
-            name: getattr(model, name, None) for name in ("pixel_size_um", "marked_cells", "training_levels")
+            name: getattr(model, name) for name in ("pixel_size_um", "marked_cells", "training_levels")
         }
         return {"trained": model.trained_on is not None} | vars(model.settings) | learned
 

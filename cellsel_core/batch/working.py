@@ -7,6 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from cellsel_core.batch.fingerprints import fingerprint, stamp
 from cellsel_core.batch.jobs import Job
@@ -24,6 +27,9 @@ from cellsel_core.results.measuring import Found, measure_plane
 from cellsel_core.results.records import Origin, Record
 from cellsel_core.results.settings import ResultSettings
 from cellsel_core.results.writing import spots_folder
+
+if TYPE_CHECKING:
+    from cellsel_core.model.analysis import Analysis
 
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())
@@ -163,7 +169,7 @@ def _find(
         if stored and stored.found.get(kind) == origin.found[kind]:
             found[kind] = task.record.found(kind)
             if number == 0:
-                origin = replace(origin, levels=stored.levels, expected_size_px=stored.expected_size_px)
+                origin = replace(stored, found=origin.found, measured=origin.measured)
         elif model is None:
             found[kind] = Found(read_cells(job.outlines[kind], backdrop))
         else:
@@ -180,12 +186,20 @@ def _find(
                 cells = analysis.cells(report=share)
                 found[kind] = Found(correct(analysis, cells), cells) if correct else Found(cells)
             if number == 0:
-                working = analysis.working
-                levels = [
-                    float(v.mean()) for v in (working.levels.zero, working.levels.spread, working.noise)
-                ]
-                origin = replace(origin, levels=levels, expected_size_px=analysis.model.cell_size_in(plane))
+                origin = _with_look(origin, analysis, cells)
     return found, origin
+
+
+def _with_look(origin: Origin, analysis: Analysis, cells: Cells) -> Origin:
+    from cellsel_core.maps.cell_size import median_diameter
+
+    working, areas = analysis.working, np.array([cell.region.area for cell in cells])
+    return replace(
+        origin,
+        levels=list(working.exposure),
+        expected_size_px=analysis.model.cell_size_in(working.plane),
+        found_size_px=median_diameter(areas) if len(areas) else None,
+    )
 
 
 def _for_model(plane: Plane, job: Job, recipe: Recipe, model: Model) -> Plane:

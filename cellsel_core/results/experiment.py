@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cellsel_core.arrays import Array, BoolArray
+from cellsel_core.errors import CellSelError
 from cellsel_core.images.plane import Position
 from cellsel_core.images.reading import Reading
 from cellsel_core.results.markers import threshold_between_groups, threshold_from_control
@@ -90,10 +91,9 @@ class Results:
         """By marker: one value for every image, or none if the cells do not show where it lies."""
         return {marker.name: self._threshold(marker) for marker in self.settings.markers}
 
-    def marker_values(self, marker: Marker, entries: Iterable[Entry] | None = None) -> Array:
-        """What the marker's threshold is compared with, for every cell."""
-        planes = _measured(self.entries if entries is None else entries)
-        return np.concatenate([np.zeros(0), *(self.levels(marker, measured) for _, measured in planes)])
+    def marker_column(self, marker: Marker) -> Column:
+        """What the marker's threshold is compared with."""
+        return self._gathered(partial(self.levels, marker))
 
     def levels(self, marker: Marker, measured: Measured) -> Array:
         if self.settings.subtract_background:
@@ -123,7 +123,8 @@ class Results:
         return table
 
     def object_tables(self, kind: str) -> Iterator[tuple[Entry, Table]]:
-        return ((entry, self.object_table(measured, kind)) for entry, measured in _measured(self.entries))
+        planes = ((entry, entry.record.measured()) for entry in self.entries if entry.record)
+        return ((entry, self.object_table(measured, kind)) for entry, measured in planes)
 
     def object_header(self, kind: str) -> list[str]:
         first = ["image", *(["cell"] if kind == self.kinds[0] else ["spot", "cell"])]
@@ -131,15 +132,20 @@ class Results:
 
     def column(self, name: str) -> Column:
         """Where a plane lacks the column, and for the size of a cell that the edge cuts, values are NaN."""
-        parts = [(np.zeros(0), np.zeros(0, np.int32), np.zeros(0, np.int32))]
-        for index, entry in enumerate(self.entries):
-            if entry.record:
-                table = self.cell_table(entry.record.measured())
-                values = table.get(name, np.full(len(table["cell"]), np.nan)).astype(float)
-                if is_size(name):
-                    values[~self.is_sized(table)] = np.nan
-                parts.append((values, np.full(len(values), index, np.int32), table["cell"].astype(np.int32)))
-        return Column(*map(np.concatenate, zip(*parts, strict=True)))
+
+        def values_in(measured: Measured) -> Array:
+            table = self.cell_table(measured)
+            values = table.get(name, np.full(len(table["cell"]), np.nan))
+            return np.where(self.is_sized(table) | (not is_size(name)), values, np.nan)
+
+        return self._gathered(values_in)
+
+    def measurement(self, typed: str) -> str:
+        """The column that a user means, in any letter case."""
+        for name in self.measurements:
+            if name.casefold() == typed.strip().casefold():
+                return name
+        raise CellSelError(f"The cells have no '{typed}' to plot, only {', '.join(self.measurements)}.")
 
     @property
     def measurements(self) -> list[str]:
@@ -201,12 +207,22 @@ class Results:
             }
             notes: Row = {
                 "count_before_corrections": facts.count_before_corrections,
+                "corrected": facts.corrected,
                 "made_by_user": int(cells["by_user"].sum()),
                 "dropped": facts.dropped,
                 "saturated": int(cells["saturated"].sum()),
             }
             counted.append(Counted(entry, self._tally(cells, facts.area_px, measured), regions, notes))
         return counted, columns
+
+    def _gathered(self, values_in: Callable[[Measured], Array]) -> Column:
+        parts = [(np.zeros(0), np.zeros(0, np.int32), np.zeros(0, np.int32))]
+        for index, entry in enumerate(self.entries):
+            if entry.record:
+                measured = entry.record.measured()
+                ids = measured.cells["cell"].astype(np.int32)
+                parts.append((values_in(measured), np.full_like(ids, index), ids))
+        return Column(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _tally(self, cells: Table, area_px: int, measured: Measured) -> Tally:
         return Tally.of(
@@ -221,11 +237,12 @@ class Results:
     def _threshold(self, marker: Marker) -> Threshold:
         if marker.threshold is not None:
             return Threshold(marker.threshold, "set by the user")
+        values, entry, _ = self.marker_column(marker)
         if control := self.settings.control:
-            entries = [entry for entry in self.entries if entry.condition.casefold() == control.casefold()]
-            value = threshold_from_control(self.marker_values(marker, entries))
+            is_control = np.array([each.condition.casefold() == control.casefold() for each in self.entries])
+            value = threshold_from_control(values[is_control[entry]])
             return Threshold(value, f"{control} has no cells" if value is None else f"the top of {control}")
-        value = threshold_between_groups(self.marker_values(marker))
+        value = threshold_between_groups(values)
         unclear = "the cells do not fall into a dim and a bright group"
         return Threshold(value, unclear if value is None else "the gap between dim and bright cells")
 
@@ -245,7 +262,3 @@ def header_of(rows: Iterable[Row]) -> list[str]:
             if name not in header:
                 header.insert(0 if before is None else header.index(before) + 1, name)
     return header
-
-
-def _measured(entries: Iterable[Entry]) -> Iterator[tuple[Entry, Measured]]:
-    return ((entry, entry.record.measured()) for entry in entries if entry.record)

@@ -35,6 +35,7 @@ class Facts:
 
     pixel_size_um: Sequence[float] | None
     count_before_corrections: int
+    corrected: bool
     dropped: int
     area_px: int
     region_areas_px: Mapping[str, int]
@@ -79,6 +80,7 @@ def measure_plane(
     facts = Facts(
         plane.pixel_size,
         int(before.sum()),
+        any(each.uncorrected is not None for each in found.values()),
         len(every) - len(cells),
         coverage.counted.area,
         areas_px,

@@ -30,7 +30,7 @@ class Origin:
     """What a record was made from. `found` has a fingerprint for each kind, and `measured` one for the rest.
 
     `files` stamps each result file as it was written. `levels` are the plane's zero, spread and noise as
-    the model saw it, and `expected_size_px` the size of cell that the model looked for.
+    the model saw it, and the sizes are the diameters that it looked for and found.
     """
 
     found: Mapping[str, str]
@@ -38,6 +38,7 @@ class Origin:
     files: Mapping[str, str] = field(default_factory=dict)
     levels: list[float] | None = None
     expected_size_px: float | None = None
+    found_size_px: float | None = None
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,8 @@ class Marker:
 class ResultSettings:
     """See docs/results.md. `kind` names the kind of object that is "the cells"; by default, the first.
 
-    `grow` is negative to shrink. `control` names a condition with no positive cells.
+    `grow` is negative to shrink. `control` names a condition with no positive cells. Each of `plots` is a
+    column for a histogram, or two with a comma between them for a scatter plot.
     """
 
     edge: str = "count"
@@ -100,6 +101,7 @@ class ResultSettings:
     subtract_background: bool = False
     control: str | None = None
     kind: str | None = None
+    plots: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.edge not in EDGE_RULES:
@@ -116,11 +118,11 @@ class ResultSettings:
     def for_measuring(self) -> ResultSettings:
         """Without the choices that can change while the measurements stand."""
         markers = tuple(replace(marker, threshold=None) for marker in self.markers)
-        return replace(self, markers=markers, subtract_background=False, control=None)
+        return replace(self, markers=markers, subtract_background=False, control=None, plots=())
 
     def to_json(self) -> dict[str, Any]:
         plain = {name: str(value) if isinstance(value, Size) else value for name, value in vars(self).items()}
-        return plain | {"markers": [dict(vars(marker)) for marker in self.markers]}
+        return plain | {"markers": [dict(vars(marker)) for marker in self.markers], "plots": list(self.plots)}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> ResultSettings:
@@ -130,12 +132,12 @@ class ResultSettings:
             given[name] = Size.typed(given[name], name)
         for name in given.keys() & {"edge", "control", "kind"}:
             given[name] = str(given[name]).strip()
-        markers = given.get("markers", [])
         return cls(
             **given
             | {
                 "edge": given.get("edge", cls.edge).lower(),
-                "markers": tuple(map(_marker, markers if isinstance(markers, list) else [markers])),
+                "markers": tuple(map(_marker, _listed(given, "markers"))),
+                "plots": tuple(map(str, _listed(given, "plots"))),
                 "subtract_background": _flag(given, "subtract_background"),
             }
         )
@@ -157,6 +159,10 @@ def _known(data: object, kind: type, what: str) -> dict[str, Any]:
     if unknown := sorted(given.keys() - names):
         raise CellSelError(f"'{unknown[0]}' is no {what}; those are {', '.join(names)}.")
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _listed(given: Mapping[str, Any], name: str) -> list[object]:
+    return value if isinstance(value := given.get(name, []), list) else [value]
 
 
 def _flag(given: Mapping[str, Any], name: str) -> bool:

@@ -18,20 +18,23 @@ class Summary:
     """`replicates` has a row for each replicate, and `conditions` one for each group and measure.
 
     A group is a condition, a region of it, and a time point or slice where files have several.
+    `first_entries` leads from each of its replicates to an image.
     """
 
     replicates: list[Row]
     conditions: list[Row]
     groups: dict[Group, list[Row]]
+    first_entries: dict[Group, list[int]]
     measures: list[str]
 
     @classmethod
     def of(cls, results: Results) -> "Summary":
         groups: dict[Group, list[Row]] = defaultdict(list)
         measures = {COUNT: None}
-        unnamed = set()
+        first_entries, unnamed = defaultdict(list), set()
         for (group, replicate, is_named), tallies in _gathered(results).items():
-            good = [tally for tally in tallies if tally]
+            first_entries[group].append(min(tallies))
+            good = [tally for tally in tallies.values() if tally]
             row = dict(group) | {"replicate": replicate, "images": len(good)}
             row["failed_images"] = len(tallies) - len(good)
             if good:
@@ -51,7 +54,8 @@ class Summary:
             for measure in measures
             for group, rows in groups.items()
         ]
-        return cls([row for rows in groups.values() for row in rows], conditions, groups, list(measures))
+        replicates = [row for rows in groups.values() for row in rows]
+        return cls(replicates, conditions, groups, first_entries, list(measures))
 
 
 def agreement(results: Results) -> Row | None:
@@ -76,19 +80,18 @@ def agreement(results: Results) -> Row | None:
     }
 
 
-def _gathered(results: Results) -> dict[tuple[Group, str, bool], list[Tally | None]]:
+def _gathered(results: Results) -> dict[tuple[Group, str, bool], dict[int, Tally | None]]:
     axes = list(_varying_axes(results))
     has_regions = any(counted.regions for counted in results.counted)
-    gathered = defaultdict(list)
-    for entry, whole, regions, _ in results.counted:
+    gathered: dict[tuple[Group, str, bool], dict[int, Tally | None]] = defaultdict(dict)
+    for index, (entry, whole, regions, _) in enumerate(results.counted):
         place = entry.place()
         for region, tally in (("", whole), *regions.items()):
             group: Row = {"condition": entry.condition or "all images"}
             group |= {"region": region or "all counted"} if has_regions else {}
             group |= {axis: place.get(axis) for axis in axes}
-            gathered[tuple(group.items()), entry.replicate or entry.image, bool(entry.replicate)].append(
-                tally
-            )
+            key = tuple(group.items()), entry.replicate or entry.image, bool(entry.replicate)
+            gathered[key][index] = tally
     return gathered
 
 

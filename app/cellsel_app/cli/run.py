@@ -35,6 +35,10 @@ def run(
     workbook: Annotated[bool, typer.Option("--workbook", help="Also write results.xlsx.")] = False,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
     plots: Annotated[bool, typer.Option("--plots", help="Also write plots, as PNG and SVG.")] = False,
+    plot: Annotated[
+        list[str] | None,
+        _option("--plot", "COLUMN[,COLUMN]", "Also a histogram or scatter plot; repeatable."),
+    ] = None,
     overlays: Annotated[
         bool, typer.Option("--overlays", help="Also write each image with numbered outlines.")
     ] = False,
@@ -152,11 +156,11 @@ def run(
     if shrink:
         flags["grow"] = replace(flags["grow"], value=-abs(flags["grow"].value))
     flags |= {"edge": edge and edge.lower(), "markers": tuple(markers), "control": control}
-    flags["subtract_background"] = subtract_background
+    flags |= {"subtract_background": subtract_background, "plots": tuple(plot or ())}
     base: ResultSettings = read_settings(settings) if settings else batch.settings
     batch = replace(batch, settings=replace(base, **{name: value for name, value in flags.items() if value}))
 
-    outputs = Outputs(workbook, report, plots, overlays, decimal_comma, overwrite)
+    outputs = Outputs(workbook, report, plots or bool(plot), overlays, decimal_comma, overwrite)
     try:
         with progress_bar() as progress:
             results = run_batch(batch, out, outputs, workers, report=progress)

@@ -1,0 +1,30 @@
+"""Columns' names and values as people read them."""
+
+_UNITS = {
+    "_per_mm2": " per mm²",
+    "_um2": " (µm²)",
+    "_mm2": " (mm²)",
+    "_um": " (µm)",
+    "_px": " (px)",
+}
+_WHOLE = {"sd": "SD", "sem": "SEM", "n": "n", "n_is": "n is", "z": "z", "t": "t"}
+
+
+def heading(column: str) -> str:
+    """`mean_area_um2` is "Mean area (µm²)"."""
+    if column in _WHOLE:
+        return _WHOLE[column]
+    ending = next((ending for ending in _UNITS if column.endswith(ending)), "")
+    words = column.removesuffix(ending).replace("percent_", "% ").replace("_", " ").replace("feret", "Feret")
+    return words[:1].upper() + words[1:] + _UNITS.get(ending, "")
+
+
+def shown(value: object) -> str:
+    """Four figures, and never an exponent for a large number."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return str(value)
