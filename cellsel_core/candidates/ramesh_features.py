@@ -5,7 +5,7 @@ from scipy.special import entr
 
 from cellsel_core.arrays import FloatArray
 from cellsel_core.candidates.contours import Contours, axes
-from cellsel_core.candidates.forest import Forest
+from cellsel_core.candidates.forest import NONE, Forest
 from cellsel_core.candidates.histograms import (
     GREY_RANGE,
     Bins,
@@ -31,9 +31,7 @@ def ramesh_features(forest: Forest, grey: FloatArray, cell_map: FloatArray) -> F
         *size(contours),
         *shape(contours),
         *texture(forest, grey),
-        forest.birth,
-        forest.birth - forest.death,
-        forest.maxima(cell_map),
+        *place_in_tree(forest, cell_map),
     ]
     return np.column_stack(columns).astype(np.float32)
 
@@ -93,3 +91,11 @@ def texture(forest: Forest, grey: FloatArray) -> list[FloatArray]:
     alike = (levels[:, None] == levels).sum(axis=1, dtype=np.uint8)
     entropy = -np.log(alike / np.float32(len(steps))).mean(axis=0)
     return [forest.sums(local) / forest.areas for local in (entropy, near.std(axis=0), np.ptp(near, axis=0))]
+
+
+def place_in_tree(forest: Forest, cell_map: FloatArray) -> list[FloatArray]:
+    """Not in the paper. Its cell is the largest region with one dot, which no look of the region reveals."""
+    ends_its_branch = (forest.parents == NONE) | (forest.child_counts[forest.parents] > 1)
+    holds_a_merge = forest.upwards(forest.child_counts > 1, np.logical_or)
+    levels = [forest.birth, forest.birth - forest.death, forest.maxima(cell_map)]
+    return [*levels, ends_its_branch.astype(float), holds_a_merge.astype(float)]

@@ -1,9 +1,12 @@
 """Which candidates are cells, by the dots that they hold (Ramesh, section 4.2)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cellsel_core.arrays import BoolArray, IntArray
 from cellsel_core.candidates.forest import NONE, Forest
+from cellsel_core.errors import CellSelError
 from cellsel_core.learning.lesson import Lesson
 
 
@@ -31,3 +34,13 @@ def labels_from_dots(lesson: Lesson) -> tuple[BoolArray, BoolArray]:
     in_complete = forest.sums(lesson.truth.complete) >= 0.9 * forest.areas
     is_cell = _largest(forest, (dots == 1) & (in_complete | (lesson.best_iou > 0.5)))
     return is_cell, is_cell | in_complete | lesson.known | (dots > 1)
+
+
+def require_candidates(lessons: Sequence[Lesson], cells: BoolArray) -> None:
+    """Refuse to learn from a map in which few marked cells show, as with the wrong polarity or class."""
+    share = cells.sum() / max(sum(len(lesson.truth.dots) for lesson in lessons), 1)
+    if share < 0.3:
+        raise CellSelError(
+            f"Only {share:.0%} of the marked cells match a candidate region: check the method's options "
+            "(maps, map_class, polarity), or use the default method."
+        )

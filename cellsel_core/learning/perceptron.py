@@ -5,16 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from cellsel_core.arrays import FloatArray
-from cellsel_core.errors import CellSelError
-from cellsel_core.learning.dot_labels import labels_from_dots
+from cellsel_core.learning.dot_labels import labels_from_dots, require_candidates
 from cellsel_core.learning.lesson import Lesson, Weights
 from cellsel_core.progress import Progress, Reporter
 
 SUPERVISED_STEPS = 150
 JOINT_STEPS = 100
 LEARNING_RATE = 0.01
-SUPERVISED_SIGMA_FLOOR = 0.1
-PATH_SIGMA_FLOOR = 0.1
+SUPERVISED_SIGMA_FLOOR = 0.25
+PATH_SIGMA_FLOOR = 0.25
 MOST_UNLABELLED_NODES = 30_000
 """More would slow the training in proportion, and say little that these do not."""
 
@@ -49,11 +48,8 @@ def fit_perceptron(
     from cellsel_core.learning.path_loss import Paths, best_sigma, gaussian_loss, path_function
 
     labels = [labels_from_dots(lesson) for lesson in lessons]
-    if not any(is_cell.any() for is_cell, _ in labels):
-        raise CellSelError(
-            "No extremal region fits a marked cell: try the other polarity, or another source of maps."
-        )
     is_cell, known = (np.concatenate(side) for side in zip(*labels, strict=True))
+    require_candidates(lessons, is_cell)
     generator = np.random.default_rng(seed)
     everything = [*lessons, *(_sample(unlabelled, generator) if path_loss else [])]
     features = np.concatenate([lesson.features for lesson in everything])

@@ -13,9 +13,8 @@ from scipy.spatial import KDTree
 from cellsel_core.arrays import BoolArray, FloatArray, IntArray
 from cellsel_core.candidates.forest import NONE, Forest
 from cellsel_core.candidates.paths import roots
-from cellsel_core.errors import CellSelError
 from cellsel_core.learning.bundle import Solution, minimise
-from cellsel_core.learning.dot_labels import dots_held
+from cellsel_core.learning.dot_labels import dots_held, require_candidates
 from cellsel_core.learning.lesson import Lesson, Weights
 from cellsel_core.learning.losses import LinearLoss, best_effort
 from cellsel_core.progress import Progress, Reporter
@@ -59,11 +58,8 @@ class Sample:
 
     @classmethod
     def of(cls, lessons: Sequence[Lesson]) -> Sample:
-        bests = [best_effort(lesson) for lesson in lessons]
-        if not any(best.any() for best in bests):
-            raise CellSelError(
-                "No region of the border map fits a marked cell: mark more cells, or check the map."
-            )
+        best = np.concatenate([best_effort(lesson) for lesson in lessons])
+        require_candidates(lessons, best)
         starts = np.cumsum([0] + [len(lesson.forest) for lesson in lessons])
         parents = np.concatenate(
             [
@@ -75,7 +71,6 @@ class Sample:
         features = np.concatenate([lesson.features for lesson in lessons])
         low, span = features.min(axis=0), np.maximum(np.ptp(features, axis=0), 0.01)
         scaling = {"low": low, "span": span, "mean": (features.mean(axis=0) - low) / span}
-        best = np.concatenate(bests)
         return cls(
             forest,
             scaling,

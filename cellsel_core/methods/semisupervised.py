@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,17 +29,20 @@ class Semisupervised:
     maps: MapSource = option(  # noqa: RUF009 (a field)
         "network", "What regions are cut from.", choices=("network", "intensity", "imported")
     )
+    map_class: int = option(1, "The channel of an imported map that shows cells.", limits=(1, 64))
     polarity: str = option(
         "bright", "How cells look in the intensity or the imported map.", choices=("bright", "dark")
     )
     delta: float = option(0.05, "The step in threshold over which growth is measured.", limits=(0.02, 0.5))
     max_variation: float = option(2.0, "The most that a stable region grows in that step.", limits=(0, 100))
-    min_diversity: float = option(0.2, "The share by which nested regions must differ.", limits=(0, 0.9))
+    min_diversity: float = option(0.3, "The share by which nested regions must differ.", limits=(0, 0.9))
     min_size: float = option(0.08, "The smallest region, in typical cell areas.", limits=(0.01, 12))
     max_size: float = option(12.0, "The largest region, in typical cell areas.", limits=(0.1, 12))
     path_loss: bool = option(True, "Learn also from the rule that cells do not overlap, in all images.")
     inference: str = option("exact", "How cells are picked.", choices=("exact", "greedy"))
     copies: int = option(6, "Copies of each marked area: itself, then perturbed ones.", limits=(1, 32))
+
+    usual_temperature: ClassVar[float] = 1.0
 
     def __post_init__(self) -> None:
         check_options(self)

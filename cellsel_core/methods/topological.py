@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from scipy import ndimage
@@ -21,7 +22,11 @@ from cellsel_core.progress import Reporter, part_of
 from cellsel_core.selection.dynamic import select_best
 from cellsel_core.selection.linear import select_by_lp
 
-PUBLISHED_WEIGHTS = (ErrorWeights(1, 2, 1, 2), ErrorWeights(1, 2, 1, 5), ErrorWeights(1, 2, 1, 10))
+WEIGHTS_TO_TRY = tuple(
+    ErrorWeights(*weights)
+    for weights in ((1, 2, 1, 2), (1, 2, 1, 5), (1, 2, 1, 10), (1, 1, 1, 1), (2, 1, 1, 2), (1, 2, 2, 2))
+)
+"""The paper's three, then some that fear misses less, splits more, and false positives more."""
 SMOOTHING = 1.5
 """In working pixels. Without it, every ripple of the border map would be a leaf."""
 
@@ -31,15 +36,18 @@ class Topological:
     maps: MapSource = option(  # noqa: RUF009 (a field)
         "network", "Where the border map comes from.", choices=("network", "imported")
     )
+    map_class: int = option(1, "The channel of an imported map that shows borders.", limits=(1, 64))
     loss: str = option("topological", "What training minimises.", choices=("topological", "hamming", "cover"))
     error_weights: str = option(
         "auto",
         "The costs of a split, a merge, a false positive and a false negative, as in 1,2,1,5. "
         "With auto, cross-validation chooses.",
     )
-    regularisation: float = option(0.1, "Higher is simpler, and quicker to learn.", limits=(1e-4, 100))
+    regularisation: float = option(0.01, "Higher is simpler, and quicker to learn.", limits=(1e-4, 100))
     solver: str = option("dynamic", "How cells are picked; both are exact.", choices=("dynamic", "lp"))
-    copies: int = option(6, "Copies of each marked area: itself, then perturbed ones.", limits=(1, 32))
+    copies: int = option(8, "Copies of each marked area: itself, then perturbed ones.", limits=(1, 32))
+
+    usual_temperature: ClassVar[float] = 0.25
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -47,7 +55,7 @@ class Topological:
 
     def _weights_to_try(self) -> Sequence[ErrorWeights]:
         if self.error_weights == "auto":
-            return PUBLISHED_WEIGHTS
+            return WEIGHTS_TO_TRY
         try:
             numbers = [float(word) for word in str(self.error_weights).split(",")]
         except ValueError:

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given, settings
 
 from cellsel_core.candidates.forest import NONE
+from cellsel_core.errors import CellSelError
 from cellsel_core.learning.dot_labels import labels_from_dots
 from cellsel_core.learning.path_loss import Paths, best_sigma, gaussian_loss, path_function
 from cellsel_core.learning.perceptron import fit_perceptron, perceptron_logits
@@ -84,3 +85,9 @@ def test_unlabelled_paths_stop_nested_regions_from_both_being_cells():
 
     assert cells(path_loss=False) == [True, True]
     assert cells(path_loss=True) == [True, False]
+
+
+def test_a_map_that_shows_few_of_the_marked_cells_is_refused():
+    lesson = lesson_of(forest_of([NONE], [0, NONE, NONE, NONE]), [1, 2, 3, 4])
+    with pytest.raises(CellSelError, match=r"Only 25% .* polarity"):
+        fit_perceptron([lesson], [], 0, silent, path_loss=True)

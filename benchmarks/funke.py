@@ -1,0 +1,96 @@
+"""Repeat Table 1 of Funke, Hamprecht and Zhang (2015) on sets with outlines: three losses, five measures.
+
+One draw of marks on eight sets takes about five minutes on one core.
+"""
+
+import argparse
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from cellsel_core.cells import Cell, Cells
+from cellsel_core.evaluation.compare import evaluate
+from cellsel_core.evaluation.scores import Scores
+from cellsel_core.files.marks_folder import find_marks, read_marks
+from cellsel_core.images.reading import read_plane
+from cellsel_core.marks import Example
+from cellsel_core.model.settings import Settings
+from cellsel_core.model.training import starting_model, tuned_models, windows_of, with_learner
+
+ROWS = {
+    **{loss: Settings("topological", {"loss": loss}) for loss in ("hamming", "cover", "topological")},
+    "`auto`": Settings(),
+}
+COLUMNS = {
+    "VOI split": "voi_split",
+    "VOI merge": "voi_merge",
+    "VOI": "voi",
+    "FP": "ted_false_positives",
+    "FN": "ted_false_negatives",
+    "Splits": "ted_splits",
+    "Merges": "ted_merges",
+    "TED": "ted",
+    "Precision": "precision",
+    "Recall": "recall",
+    "F": "f_score",
+    "Dice": "dice",
+    "Overlap": "area_overlap",
+    "F1, IoU > 0.5": "f1_iou_0.50",
+}
+
+
+def examples_in(images, marks):
+    paths = [path for path in sorted(images.iterdir()) if find_marks(marks, path)]
+    return [Example(plane := read_plane(path), read_marks(marks, path, plane)) for path in paths]
+
+
+def score(model, example):
+    shape, marks = example.plane.shape, example.marks
+    truth = Cells(shape, tuple(Cell(number, region) for number, region in enumerate(marks.outlines, start=1)))
+    return evaluate(model.segment(example.plane), truth, complete=marks.complete)
+
+
+def rows_of_one_draw(dataset, draw):
+    """The rows share one fine-tuned network."""
+    examples = examples_in(dataset / "train", dataset / "marks" / f"outlines-{draw}")
+    tests = examples_in(dataset / "test", dataset / "test-truth")
+    start = starting_model(examples, Settings())
+    windows = windows_of(start, examples)
+    *_, tuned = tuned_models(start, windows)
+    for name, settings in ROWS.items():
+        model = with_learner(tuned, settings, windows)
+        figures = Scores.pooled([score(model, example) for example in tests]).figures()
+        yield name, [figures[column] or 0 for column in COLUMNS.values()]
+
+
+def print_row(dataset, name, runs):
+    means = zip(COLUMNS.values(), np.mean(runs, axis=0), strict=True)
+    shown = (f"{value:.0f}" if column.startswith("ted") else f"{value:.3f}" for column, value in means)
+    print(f"| {dataset} | {name} | {' | '.join(shown)} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of sets")
+    parser.add_argument("sets", nargs="*", help="default: every set with outlines")
+    parser.add_argument("--draws", default="a", help="which fixed draws of marks to average")
+    args = parser.parse_args()
+    names = args.sets or sorted(marks.parts[-3] for marks in args.data.glob("*/marks/outlines-a"))
+
+    print(f"| Set | Loss | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
+    overall = defaultdict(list)
+    for dataset in names:
+        runs = defaultdict(list)
+        for draw in args.draws:
+            for name, figures in rows_of_one_draw(args.data / dataset, draw):
+                runs[name].append(figures)
+                overall[name].append(figures)
+        for name in ROWS:
+            print_row(f"`{dataset}`", name, runs[name])
+    for name in ROWS:
+        print_row("mean", name, overall[name])
+
+
+if __name__ == "__main__":
+    main()
