@@ -27,13 +27,13 @@ def _largest(forest: Forest, marked: BoolArray) -> BoolArray:
 def labels_from_dots(lesson: Lesson) -> tuple[BoolArray, BoolArray]:
     """The nodes that are cells, and the nodes whose label is known.
 
-    On each path the cell is the largest region with exactly one dot. Outside the complete areas a region
-    may hide undotted cells, so there it must also fit the dot's outline.
+    On each path the cell is the largest region with exactly one dot. A region that reaches far into
+    unknown ground may hide an undotted cell, so it counts only if it fits the dot's outline.
     """
     forest, dots = lesson.forest, dots_held(lesson)
-    in_complete = forest.sums(lesson.truth.complete) >= 0.9 * forest.areas
-    is_cell = _largest(forest, (dots == 1) & (in_complete | (lesson.best_iou > 0.5)))
-    return is_cell, is_cell | in_complete | lesson.known | (dots > 1)
+    seen = forest.sums(lesson.truth.known | lesson.truth.complete) >= 0.85 * forest.areas
+    is_cell = _largest(forest, (dots == 1) & (seen | (lesson.best_iou > 0.5)))
+    return is_cell, forest.downwards(is_cell, np.logical_or) | seen | (dots > 1)
 
 
 def require_candidates(lessons: Sequence[Lesson], cells: BoolArray) -> None:
