@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -20,7 +21,7 @@ from cellsel_core.batch.planning import Planned, plan
 from cellsel_core.batch.working import Outcome, Recipe, Task, cell_size_for, wanted_origin
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import Exporter
-from cellsel_core.files.naming import full_path
+from cellsel_core.files.naming import folded, full_path
 from cellsel_core.model.model import Model
 from cellsel_core.progress import Progress, Reporter, part_of, silent
 from cellsel_core.results.experiment import Entry, Results
@@ -68,6 +69,7 @@ def run_batch(
             maps = batch.maps and full_path(batch.maps)
             settings = batch.settings.for_measuring()
             recipe = Recipe(kinds, prints, settings, maps, out, exporter, outputs.overlays)
+            _check_images_are_safe(planes, recipe)
             methods = _methods(batch, recipe)
             if out:
                 _write_run(out, exporter, methods | {"finished": False})
@@ -92,6 +94,18 @@ def _check_folder(out: Path, outputs: Outputs, exporter: Exporter) -> None:
     if out.exists() and not out.is_dir():
         raise CellSelError(f"{out} is a file: name a folder for the results.")
     check_free(out, outputs, exporter)
+
+
+def _check_images_are_safe(planes: Sequence[Planned], recipe: Recipe) -> None:
+    """Even a user who agreed to overwrite results did not mean the images."""
+    if recipe.out is None:
+        return
+    out = recipe.out.resolve()
+    images = (plane.job.path.resolve() for plane in planes)
+    if inside := {folded(str(image)) for image in images if image.is_relative_to(out)}:
+        for path in (path for plane in planes for path in recipe.files_of(plane).values()):
+            if folded(str(path.resolve())) in inside:
+                raise CellSelError(f"{path} is one of the images: choose another folder for the results.")
 
 
 def _check_control(batch: Batch, planes: Sequence[Planned]) -> None:
@@ -155,7 +169,7 @@ def _entries(
 ) -> tuple[list[Entry], int]:
     """Every plane's entry, and how many needed no work."""
     maps_stamp = folder_stamp(recipe.maps) if recipe.maps else ""
-    records = [Record(store / f"{fingerprint(each.job.path, each.job.position)}.npz") for each in planes]
+    records = list(_records(planes, store))
     outcomes = [Outcome(not plane.job.problem, plane.job.problem) for plane in planes]
     tasks = {}
     for index, (plane, record) in enumerate(zip(planes, records, strict=True)):
@@ -188,6 +202,15 @@ def _entries(
             )
         )
     return entries, reused
+
+
+def _records(planes: Sequence[Planned], store: Path) -> Iterator[Record]:
+    """Named after the plane and not its results, so that a record outlasts a change of the other images."""
+    uses: Counter[str] = Counter()
+    for each in planes:
+        name = fingerprint(each.job.path, each.job.position)
+        uses[name] += 1
+        yield Record(store / f"{name}-{uses[name]}.npz")
 
 
 def _methods(batch: Batch, recipe: Recipe) -> dict[str, Any]:

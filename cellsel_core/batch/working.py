@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cellsel_core import __version__
 from cellsel_core.batch.fingerprints import fingerprint, stamp
 from cellsel_core.batch.jobs import Job
 from cellsel_core.batch.planning import Planned
@@ -66,6 +67,7 @@ class Recipe:
     out: Path | None
     exporter: Exporter
     overlays: bool
+    version: str = __version__
 
     def files_of(self, plane: Planned) -> dict[tuple[str, str], Path]:
         """By kind and type. A file that the cells were read from is never written over."""
@@ -95,6 +97,10 @@ class Stopped(BaseException):
 
 def work_on(recipe: Recipe, tasks: Sequence[Task], report: Reporter = silent) -> list[Outcome]:
     """Whatever goes wrong with one plane, the others go on."""
+    if recipe.version != __version__:
+        raise CellSelError(
+            f"A worker has CellSel {__version__}, not {recipe.version}: install the same on all."
+        )
     outcomes = []
     with ExitStack() as stack:
         image: ImageFile | None = None

@@ -39,6 +39,10 @@ class Entry:
     replicate: str = ""
     manual_count: float | None = None
 
+    def shareable(self, message: str) -> str:
+        """Tables and reports get passed on, so they name an image as its row does, not by its folders."""
+        return message.replace(str(self.path), self.image)
+
     def place(self) -> Row:
         """The columns that say where a row is from."""
         row: Row = {"image": self.image}
@@ -165,7 +169,7 @@ class Results:
         rows = []
         for entry, whole, _, notes in self.counted:
             status = "error" if whole is None else "not saved" if entry.problem else "ok"
-            row = {"count": None, "status": status, "message": entry.problem} | entry.place()
+            row = {"count": None, "status": status, "message": entry.shareable(entry.problem)} | entry.place()
             if entry.manual_count is not None:
                 row["manual_count"] = entry.manual_count
             row |= whole.row() | notes if whole else {}

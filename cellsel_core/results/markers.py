@@ -16,9 +16,7 @@ _WHOLE_PIXELS = 1 << 22
 _WINDOWS, _WINDOW_MARGIN = 25, 128
 _CLEARANCE = 2
 _CAMERA_CEILINGS = 2**12 - 1, 2**14 - 1, 2**16 - 1
-_FEWEST_CELLS, _FEWEST_IN_GROUP = 20, 3
-_SEPARATION = 4.0
-"""In standard deviations. Cutting one bell curve in two gives 2.7, and a flat distribution 3.5."""
+_CERTAIN = 3.2
 
 
 def label_of(channel: str, plane: Plane) -> str:
@@ -72,16 +70,25 @@ def threshold_from_control(values: FloatArray) -> float | None:
 def threshold_between_groups(values: FloatArray) -> float | None:
     """The gap between dim and bright cells, or None if they are one group, which any cut would misreport."""
     ordered = np.sort(values[np.isfinite(values)]).astype(float)
-    if len(ordered) < _FEWEST_CELLS or ordered[0] == ordered[-1]:
+    if len(ordered) < 2 or ordered[0] == ordered[-1]:
         return None
-    # Bright cells vary far more than dim ones. This scale is linear among the dim, and logarithmic above.
-    low, quartile = np.percentile(ordered, [1, 10])
-    scaled = np.arcsinh((ordered - low) / max(10 * (quartile - low), (ordered[-1] - low) / 1000, 1e-300))
-    below = np.arange(1, len(scaled))
-    sums = np.cumsum(scaled - scaled.mean())[:-1]
+    # Bright cells vary far more than dim ones, so scales from linear to nearly logarithmic are tried.
+    above = (ordered - ordered[0]) / (ordered[-1] - ordered[0])
+    certainty, cut = max(_valley(np.arcsinh(above / knee)) for knee in (1, 0.1, 0.03, 0.01))
+    return float((ordered[cut - 1] + ordered[cut]) / 2) if certainty > _CERTAIN else None
+
+
+def _valley(ordered: FloatArray) -> tuple[float, int]:
+    """How surely cells are rare at Otsu's cut, in standard deviations of counting; and that cut."""
+    below = np.arange(1, len(ordered))
+    sums = np.cumsum(ordered - ordered.mean())[:-1]
     cut = int(np.argmax(sums**2 / (below * below[::-1]))) + 1
-    dim, bright = scaled[:cut], scaled[cut:]
-    spread = np.sqrt((dim.var() + bright.var()) / 2)
-    if min(len(dim), len(bright)) < _FEWEST_IN_GROUP or bright.mean() - dim.mean() < _SEPARATION * spread:
-        return None
-    return float((ordered[cut - 1] + ordered[cut]) / 2)
+    centres = np.array(
+        [np.median(ordered[:cut]), ordered[cut - 1 : cut + 1].mean(), np.median(ordered[cut:])]
+    )
+    reach = (centres[2] - centres[0]) / 6
+    dim, between, bright = np.searchsorted(ordered, centres + reach) - np.searchsorted(
+        ordered, centres - reach
+    )
+    peak = min(dim, bright)
+    return (float((peak - between) / np.sqrt(peak + between)) if 2 * between < peak else 0.0), cut

@@ -31,7 +31,7 @@ def overlay(plane: Plane, kinds: Sequence[Cells], areas: Sequence[Area], longest
     scale = min(longest / max(plane.shape), float(np.clip(_ROOMY_CELL_PX / diameter, 1, 3)))
     working = WorkingPlane(plane, scale)
     picture = _picture(working)
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(12)
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(14)
 
     def trace(ring: ArrayLike, colour: str, width: int = 1) -> None:
         corners = (np.asarray(ring).reshape(-1, 2) * working.zoom)[:, ::-1].ravel().tolist()
@@ -58,7 +58,7 @@ def overlay(plane: Plane, kinds: Sequence[Cells], areas: Sequence[Area], longest
     if len(cells) * _PIXELS_A_NUMBER < picture.width * picture.height:
         for cell in cells:
             row, column = np.add(cell.region.centre, 0.5)
-            if np.sqrt(cell.region.area) * scale < 14:
+            if np.sqrt(cell.region.area) * scale < 18:
                 write(row, cell.region.box.right + 2 / scale, str(cell.id), "white", "lm")
             else:
                 write(row, column, str(cell.id), "white", "mm")

@@ -25,20 +25,21 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1c2127; background: #fff; 
   margin: 2em auto; padding: 0 1.5em }
 h1 { margin-bottom: .1em } h2 { margin-top: 1.8em; border-bottom: 1px solid #d8dde3 }
 a { color: #0063a0 } nav a { margin-right: 1.2em } .note, figcaption span { color: #56606b }
-.table { overflow: auto; max-height: 34em; margin: 1em 0 }
+.table { overflow: auto; margin: 1em 0 } .long { max-height: 40em }
 table { border-collapse: collapse; font-size: 13.5px; font-variant-numeric: tabular-nums }
 th, td { padding: .3em .7em; text-align: left; border-bottom: 1px solid #e6e9ed; vertical-align: top }
-td:first-child { white-space: nowrap }
+td:first-child, .long td { white-space: nowrap }
 thead th { position: sticky; top: 0; background: #f1f4f7; vertical-align: bottom }
 .number { text-align: right } .failed { background: #fdecea }
 .grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(340px, 1fr)); gap: 1.2em }
+.wide { grid-template-columns: repeat(auto-fill, minmax(min(480px, 100%), 1fr)) }
 figure { margin: 0; break-inside: avoid } figure img { width: 100%; display: block }
 figcaption { overflow-wrap: anywhere } figcaption span { display: block; font-size: 13.5px }
 figure input { position: absolute; opacity: 0 } label img { cursor: zoom-in }
 figure:has(:checked) { grid-column: 1 / -1 } figure:has(:checked) img { cursor: zoom-out }
 figure:has(:focus-visible) { outline: 2px solid #0063a0 }
 .key { display: inline-block; width: .8em; height: .8em; border: 1px solid #333; margin: 0 .3em 0 .8em }
-@media print { .table { max-height: none } nav { display: none } }
+@media print { .long { max-height: none } nav { display: none } }
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -66,7 +67,7 @@ def _page(results: Results, report: Reporter) -> Iterator[str]:
     yield f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style><h1>CellSel report</h1>'
     yield f"<p>{_several(sum(counts), 'cell')} in {_several(len(counts), 'image')}."
     yield (
-        f" <b>{_several(failed, 'image')} failed</b>, and no figure here includes any.</p>"
+        f" <b>{_several(failed, 'image')} failed</b>: see below. No figure counts a failure as 0.</p>"
         if failed
         else "</p>"
     )
@@ -132,7 +133,7 @@ def _overlays(
     yield '<p class="note">' + (f"{len(pictured)} of the {total:,} images. " if len(pictured) < total else "")
     yield "Click one to enlarge it. Numbers are those of cells.csv."
     yield "".join(f'<i class="key" style="background:{colour}"></i>{name}' for name, colour in keys.items())
-    yield '</p><div class="grid">'
+    yield '</p><div class="grid wide">'
     for done, index in enumerate(pictured):
         report(Progress("Writing the report", 0.3 + 0.7 * done / len(pictured)))
         entry, notes = results.entries[index], reasons.get(index, [])
@@ -143,9 +144,10 @@ def _overlays(
         try:
             with open_image(entry.path, entry.reading) as image:
                 picture = overlays.overlay(image.plane(entry.position), *entry.record.shown(), _PICTURE_SIDE)
-            yield f'<label><input type="checkbox"><img alt="{title}" src="{_source("jpeg", picture)}"></label>'
+            source = _source("jpeg", picture)
+            yield f'<label><input type="checkbox"><img alt="{title}" src="{source}"></label>'
         except CellSelError as error:
-            notes = [*notes, str(error)]
+            notes = [*notes, entry.shareable(str(error))]
         yield f"<figcaption>{title}: {_several(sum(numbers_in([results.rows[index]], 'count')), 'cell')}"
         yield f"<span>{escape(' '.join(notes))}</span></figcaption></figure>\n"
     yield "</div>"
@@ -154,14 +156,14 @@ def _overlays(
 def _table(rows: Sequence[Row]) -> Iterator[str]:
     header = header_of(rows)
     styles = {name: ' class="number"' * any(True for _ in numbers_in(rows, name)) for name in header}
-    yield '<div class="table"><table><thead><tr>'
+    yield f'<div class="table{" long" * ("image" in header)}"><table><thead><tr>'
     yield "".join(f"<th{styles[name]}>{escape(heading(name))}</th>" for name in header) + "</tr></thead>\n"
     for row in rows[:_MOST_ROWS]:
         cells = "".join(f"<td{styles[name]}>{escape(shown(row.get(name)))}</td>" for name in header)
         yield f"<tr{_failed(row)}>{cells}</tr>\n"
     yield "</table></div>"
     if len(rows) > _MOST_ROWS:
-        yield f'<p class="note">The first {_MOST_ROWS:,} of {len(rows):,} rows. The CSV files have them all.</p>'
+        yield f'<p class="note">The first {_MOST_ROWS:,} of {len(rows):,} rows; the CSV files have all.</p>'
 
 
 def _title(entry: Entry) -> str:

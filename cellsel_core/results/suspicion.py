@@ -36,7 +36,7 @@ def reasons_to_look(results: Results) -> dict[int, list[str]]:
     pixel_um = model.get("pixel_size_um") or (pixels[len(pixels) // 2] if pixels else None)
     reasons = {}
     for index, entry in enumerate(results.entries):
-        found = [entry.problem] if entry.problem else []
+        found = [entry.shareable(entry.problem)] if entry.problem else []
         if look := looks.get(index):
             found += _magnification(look, pixel_um)
             found += _unlike(look.levels, usual, source) if look.levels and len(usual) and look.cells else []

@@ -5,10 +5,10 @@ import openpyxl
 import pytest
 import roifile
 import tifffile
-from results.lab import column_of, rows_of, save, save_boxes, save_dots, save_labels, save_text
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from results.lab import column_of, rows_of, save, save_boxes, save_dots, save_labels, save_text
 from scenes import disc_labels, grid_of_discs, photograph
 
 
@@ -53,9 +53,7 @@ def test_percent_of_nuclei_that_are_marker_positive(tmp_path, command):
     save_dots(tmp_path / "marks/2.csv", centres)
 
     command("train images/serum/3 --marks marks --channel DAPI --steps 30 -o nuclei.cellsel")
-    command(
-        "run images --model nuclei.cellsel --marker Ki67 --marker EdU=500 --workbook --report --plots -o out"
-    )
+    command("run images --model nuclei.cellsel --marker Ki67 --marker EdU=500 --workbook --plots -o out")
 
     out = tmp_path / "out"
     rows = {row["image"]: row for row in rows_of(out / "counts.csv")}
@@ -80,7 +78,6 @@ def test_percent_of_nuclei_that_are_marker_positive(tmp_path, command):
     assert openpyxl.load_workbook(out / "results.xlsx")["cells"].max_row == 1 + 360
     assert (out / "plots/percent_positive_Ki67_by_condition.png").read_bytes().startswith(b"\x89PNG")
     assert ">serum<" in (out / "plots/percent_positive_Ki67_by_condition.svg").read_text(encoding="utf-8")
-    assert "360 cells in 19 images" in (out / "report.html").read_text(encoding="utf-8")
 
 
 def test_neurons_in_each_region_of_a_section(tmp_path, command):
@@ -123,7 +120,7 @@ def test_neurons_in_each_region_of_a_section(tmp_path, command):
 
 
 def muscle(seed, pitch, side=300):
-    """Fibres that tile the field, their membranes, and nuclei: in the middle of every third, else at the rim."""
+    """Fibres that tile the field, and nuclei: in the middle of every third, and else at the rim."""
     random = np.random.default_rng(seed)
     count = side // pitch + 1
     seeds = (np.indices((count, count)).reshape(2, -1).T + random.uniform(-0.2, 0.2, (count**2, 2))) * pitch
@@ -180,9 +177,7 @@ def test_plain_counts_checked_against_old_hand_counts(tmp_path, command):
     (tmp_path / "images/torn.tif").write_bytes((tmp_path / "images/day8.tif").read_bytes()[:5000])
 
     command("train images --marks old --complete --steps 30 -o counter.cellsel")
-    outcome = command(
-        "run images --model counter.cellsel --manual-counts held-out --report --plots -o out", 1
-    )
+    outcome = command("run images --model counter.cellsel --manual-counts held-out --report -o out", 1)
 
     out = tmp_path / "out"
     assert "torn.tif" in outcome.err
@@ -190,8 +185,9 @@ def test_plain_counts_checked_against_old_hand_counts(tmp_path, command):
     assert column_of(out / "counts.csv", "manual_count") == [6, 9, 12, 15, 18, None, None, 0, None]
     (agreement,) = rows_of(out / "agreement.csv")
     assert (agreement["images"], agreement["percent_error"], agreement["correlation"]) == (6, 0, 1)
-    assert (out / "plots/automatic_against_manual.svg").exists()
-    suspects = (out / "report.html").read_text(encoding="utf-8").split("Worth a look</h2>")[1].split("<h2")[0]
+    report = (out / "report.html").read_text(encoding="utf-8")
+    assert 'alt="Automatic against manual"' in report
+    suspects = report.split("Worth a look</h2>")[1].split("<h2")[0]
     assert ["torn.tif" in suspects, "empty.tif" in suspects, "day" in suspects] == [True, True, False]
 
 

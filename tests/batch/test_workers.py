@@ -1,0 +1,139 @@
+"""Worker processes and a Dask cluster give what one process gives, whatever dies."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+import psutil
+import pytest
+
+from batch.edits import Crash
+from cellsel_core.batch.crews import Workers
+from cellsel_core.batch.jobs import Batch, Job
+from cellsel_core.batch.running import STORE, run_batch
+from cellsel_core.maps.simulator.sample import sample_scene
+from cellsel_core.model.model import Model
+from results.lab import save, save_labels, visible_files
+from scenes import grid_of_discs
+
+
+@pytest.fixture(scope="module")
+def fields(tmp_path_factory):
+    """A batch of 24 images, and the files that one process makes of it."""
+    folder = tmp_path_factory.mktemp("fields")
+    scenes = [sample_scene(seed, side=200).image[0] for seed in range(3)]
+    paths = [save(folder / f"in/{number:02}.tif", scenes[number % 3][number:]) for number in range(24)]
+    batch = Batch([Job(path) for path in paths], {"cells": Model.base()})
+    run_batch(batch, folder / "out", workers=Workers(1))
+    return batch, visible_files(folder / "out")
+
+
+@contextmanager
+def started(*words):
+    process = subprocess.Popen([sys.executable, *map(str, words)], stderr=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def wait_for(is_done):
+    deadline = time.monotonic() + 120
+    while not is_done():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def test_a_few_small_images_start_no_workers_unless_asked():
+    few, many = [360_000] * 10, [360_000] * 100
+    assert Workers().processes_for(few) == Workers(1).processes_for(many) == 0
+    assert Workers(isolated=True).processes_for(few) == 1
+    assert (Workers(3).processes_for(few), Workers(3).processes_for(few[:2])) == (3, 2)
+
+
+def test_a_killed_run_takes_its_workers_along_and_resumes_to_the_same_results(fields, cellsel, tmp_path):
+    batch, expected = fields
+    words = "run", batch.jobs[0].path.parent, "-o", tmp_path
+    with started("-c", "from cellsel_app.cli.main import main; main()", *words, "--jobs", 2) as process:
+        wait_for(lambda: len(list((tmp_path / STORE).glob("[!.]*.npz"))) >= 3)
+        workers = psutil.Process(process.pid).children()
+    assert len(workers) >= 2
+    wait_for(lambda: all(map(has_ended, workers)))
+    assert cellsel(*words).status == 0
+    assert visible_files(tmp_path) == expected
+    assert json.loads((tmp_path / "run.json").read_text())["reused"] >= 3
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_plane_that_kills_its_worker_costs_one_row(tmp_path):
+    image, labels, _ = grid_of_discs(rows=1, columns=3)
+    save_labels(tmp_path / "labels.tif", labels)
+    jobs = [
+        Job(
+            save(tmp_path / f"{name}.tif", image),
+            outlines={"cells": tmp_path / "labels.tif"},
+            corrections=edits,
+        )
+        for name, edits in (("a", {}), ("b", {"cells": Crash()}), ("c", {}))
+    ]
+    results = run_batch(Batch(jobs, {"cells": None}), tmp_path / "out", workers=Workers(isolated=True))
+    assert [row["count"] for row in results.rows] == [3, None, 3]
+    assert "ended the process" in results.rows[1]["message"]
+
+
+def test_an_isolated_run_never_imports_pytorch_here(fields, tmp_path):
+    script = f"""
+import sys
+from pathlib import Path
+from cellsel_core.batch.jobs import Batch, Job
+from cellsel_core.batch.running import Outputs, Workers, run_batch
+from cellsel_core.model.model import Model
+batch = Batch([Job(Path({str(fields[0].jobs[0].path)!r}))], {{"cells": Model.base()}})
+results = run_batch(batch, Path({str(tmp_path)!r}), Outputs(True, True), Workers(isolated=True))
+print(results.rows[0]["count"] > 0, "torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "False"]
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(fields, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    batch, expected = fields
+    card, out = tmp_path / "scheduler.json", tmp_path / "out"
+    common = (
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        card,
+    )
+    with ExitStack() as stack:
+        stack.enter_context(started("-m", "distributed.cli.dask_scheduler", "--port", 0, *common))
+        wait_for(lambda: card.exists() and card.read_text().rstrip().endswith("}"))
+        single = "--no-nanny", "--nthreads", 1, "--local-directory", tmp_path
+        doomed, _ = (
+            stack.enter_context(started("-m", "distributed.cli.dask_worker", *single, *common))
+            for _ in range(2)
+        )
+        address, done_at_the_kill = json.loads(card.read_text())["address"], []
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+
+        def kill_one_midway(progress):
+            if not done_at_the_kill and (done := len(list(out.glob("rois/[!.]*")))):
+                doomed.kill()
+                done_at_the_kill.append(done)
+
+        run_batch(batch, out, workers=Workers(scheduler=address), report=kill_one_midway)
+    assert done_at_the_kill[0] < len(batch.jobs)
+    assert visible_files(out) == expected

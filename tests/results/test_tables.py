@@ -1,0 +1,239 @@
+"""Conditions, summaries, settings files, and what spreadsheets and browsers make of the results."""
+
+import json
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+import tifffile
+
+from cellsel_core.batch.folders import read_settings
+from cellsel_core.batch.jobs import Batch, Job
+from cellsel_core.batch.running import run_batch
+from cellsel_core.errors import CellSelError
+from cellsel_core.model.model import Model
+from cellsel_core.results.conditions import read_image_table
+from cellsel_core.results.plots import scatter
+from cellsel_core.results.settings import Marker, ResultSettings, Size
+from cellsel_core.results.suspicion import reasons_to_look
+from results.lab import box_labels, column_of, rows_of, save, save_boxes, save_labels, save_text
+from scenes import grid_of_discs, photograph
+
+IMAGES = [Path("/lab", name) for name in ("ctrl/a.tif", "ctrl/b.1.tif", "drug/a.tif")]
+BOTH = "condition", "replicate"
+
+
+@pytest.fixture
+def run(cellsel, tmp_path):
+    """Run on images with the given numbers of ready cells; None is a damaged file."""
+
+    def run(counts, *words, **calibration):
+        for name, count in counts.items():
+            labels = box_labels(
+                (40, 200), *((10, 5 + 15 * place, 5, 5 + place) for place in range(count or 0))
+            )
+            path = save(tmp_path / "in" / f"{name}.tif", labels * 10, **calibration)
+            save_labels(tmp_path / "cells" / f"{name}.tif", labels)
+            if count is None:
+                path.write_bytes(b"?")
+        return cellsel("run", tmp_path / "in", "--cells", tmp_path / "cells", "-o", tmp_path / "out", *words)
+
+    return run
+
+
+def test_n_is_replicates_and_failures_are_not_zeros(run, tmp_path):
+    run(
+        {"wt/m1/a": 2, "wt/m1/b": 10, "wt/m1/c": None, "wt/m2/a": 4, "wt/m3/a": None, "ko/x": 1, "ko/y": 0},
+        "--marker",
+        "1=25",
+    )
+    summary = {(row["condition"], row["measure"]): row for row in rows_of(tmp_path / "out/summary.csv")}
+    names = "mean", "n", "n_is", "images", "failed_images", "cells"
+    assert [summary["wt", "count_per_image"][name] for name in names] == [5, 2, "replicates", 3, 2, 16]
+    assert [summary["ko", "count_per_image"][name] for name in names] == [0.5, 2, "images", 2, 0, 1]
+    assert summary["wt", "count_per_image"]["sem"] == pytest.approx(1)
+    # 8 of the first animal's 12 cells, not the mean of its fields' 0% and 80%.
+    assert summary["wt", "percent_positive_1"]["mean"] == pytest.approx((800 / 12 + 50) / 2)
+    assert (summary["ko", "percent_positive_1"]["n"], summary["ko", "percent_positive_1"]["sd"]) == (1, None)
+
+
+def test_slices_are_never_added_up(cellsel, tmp_path):
+    labels = box_labels((40, 40), (5, 5, 5, 5), (20, 20, 5, 5)).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", np.array([labels] * 3), imagej=True, metadata={"axes": "ZYX"})
+    save_labels(tmp_path / "labels.tif", labels)
+    table = save_text(tmp_path / "groups.csv", "image,condition", "a,x")
+    words = "--cells", tmp_path / "labels.tif", "--z", "each", "--conditions", table
+    cellsel("run", tmp_path / "a.tif", *words, "-o", tmp_path / "out")
+    assert [(row["z"], row["count"]) for row in rows_of(tmp_path / "out/replicates.csv")] == [
+        (1, 2),
+        (2, 2),
+        (3, 2),
+    ]
+
+
+def test_a_table_of_conditions_as_people_type_it(tmp_path):
+    lines = (
+        "Plate 7;;",
+        "",
+        "File name;Treatment;Animal ID",
+        "CTRL;Saline;",
+        "ctrl\\a.tif;;007",
+        "b.1;saline ;8",
+        "drug/a;LPS;9",
+    )
+    assert list(read_image_table(save_text(tmp_path / "t.csv", *lines), IMAGES, BOTH).values()) == [
+        {"condition": "Saline", "replicate": "007"},
+        {"condition": "Saline", "replicate": "8"},
+        {"condition": "LPS", "replicate": "9"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (("image,condition", "a.tif,x"), "fits both"),
+        (("image,condition", "b.1,x", "b.1.tif,y"), "both 'x' and 'y'"),
+        (("image,condition", "other,x"), "for any of these images"),
+        (("image,colour", "b.1,x"), "no header row"),
+        (("image,condition,Condition", "b.1,x,y"), "2 columns"),
+        (("image,count", "b.1,many"), "not a number"),
+        (("image,count", "ctrl,5"), "for the folder"),
+    ],
+)
+def test_an_unclear_table_is_refused_with_its_cause(tmp_path, lines, cause):
+    with pytest.raises(CellSelError, match=f"t.csv .*{cause}"):
+        read_image_table(save_text(tmp_path / "t.csv", *lines), IMAGES, (*BOTH, "manual_count"))
+
+
+def test_an_image_that_the_table_forgets_is_named(run, tmp_path):
+    table = save_text(tmp_path / "t.csv", "image,condition", "a,x")
+    assert re.search(r"t.csv has no condition .*b.tif", run({"a": 1, "b": 1}, "--conditions", table).err)
+
+
+def test_manual_counts_may_have_gaps(run, tmp_path):
+    table = save_text(tmp_path / "t.csv", "image,count", "a.tif,5", "b.tif,n/a", "c.tif,0", "gone.tif,3")
+    run({"a": 4, "b": 1, "c": 0}, "--manual-counts", table)
+    assert column_of(tmp_path / "out/counts.csv", "manual_count") == [5, None, 0]
+    assert column_of(tmp_path / "out/agreement.csv", "percent_error") == [20]
+
+
+def test_settings_come_from_a_file_or_an_earlier_run_and_flags_outrank_them(run, tmp_path):
+    file = save_text(tmp_path / "s.json", '{"Min-Area": "30 px", "edge": "Drop", "markers": ["1=25"]}')
+    run({"a": 4}, "--settings", file, "--edge", "keep")
+    assert column_of(tmp_path / "out/counts.csv", "count") == [3]
+    assert read_settings(tmp_path / "out/run.json") == ResultSettings(
+        "keep", Size(30), markers=(Marker("1", 25),)
+    )
+
+
+def test_every_setting_survives_json():
+    sizes = Size(1.5, "um"), Size(900), Size(-2)
+    markers = Marker("a", 1.5, in_ring=True), Marker("b")
+    settings = ResultSettings("half", *sizes, markers, Size(2, "um"), True, "IgG", "nuclei", ("area_px",))
+    assert ResultSettings.from_json(json.loads(json.dumps(settings.to_json()))) == settings
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"min_aera": 3}', "'min_aera' is no setting"),
+        ('{"min_area": "3 mm"}', "number and a unit"),
+        ('{"min_area": "1,500"}', "decimals or thousands"),
+        ('{"min_area": 9, "max_area": 3}', "above the greatest"),
+        ('{"subtract_background": "no"}', "true or false"),
+        ('{"markers": [{"channel": "a", "threshold": NaN}]}', "must be a number"),
+        ('{"edge": "drop", "edge": "keep"}', "twice"),
+        ("[]", "in braces"),
+        ("edge = drop", "not JSON"),
+    ],
+)
+def test_bad_settings_are_refused_with_their_cause(tmp_path, text, cause):
+    with pytest.raises(CellSelError, match=f"s.json.*{cause}"):
+        read_settings(save_text(tmp_path / "s.json", text))
+
+
+def test_an_area_reads_the_same_in_a_german_spreadsheet(run, tmp_path):
+    run({"a": 1}, "--workbook", "--decimal-comma", "--pixel-size", (12.345 / 25) ** 0.5)
+    header, row = (line.split(";") for line in (tmp_path / "out/cells.csv").read_text().splitlines())
+    assert row[header.index("area_um2")] == "12,345"
+    header, row = openpyxl.load_workbook(tmp_path / "out/results.xlsx")["cells"].values
+    assert row[header.index("area_um2")] == pytest.approx(12.345)
+
+
+def test_a_table_too_long_for_a_sheet_goes_on_in_the_next(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("cellsel_core.results.workbook.EXCEL_ROWS", 6)
+    run({"a": 8, "b": None, "c": 4}, "--workbook")
+    book = openpyxl.load_workbook(tmp_path / "out/results.xlsx")
+    sheets = [list(book[name].values) for name in ("cells", "cells 2", "cells 3")]
+    assert [row[1] for sheet in sheets for row in sheet[1:]] == [*range(1, 9), *range(1, 5)]
+    assert sheets[0][0] == sheets[2][0]
+    assert [row[1:3] for row in book["counts"].values][1:] == [(8, "ok"), (None, "error"), (4, "ok")]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.texts = set(), [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_names_stay_text_in_tables_plots_and_the_report(run, tmp_path):
+    region, condition = '<script>"$x^$</script>', "=1+1 和平"
+    save_boxes(tmp_path / "r.zip", (region, 0, 0, 40, 100))
+    outcome = run(
+        {f"{condition}/+a": 3, "007/b": 2, "007/c": None},
+        "--regions",
+        tmp_path / "r.zip",
+        "--workbook",
+        "--report",
+    )
+    assert outcome.err.count("\n") == 1
+    assert column_of(tmp_path / "out/counts.csv", "condition") == ["'007", "'007", f"'{condition}"]
+    cells = [
+        cell
+        for sheet in openpyxl.load_workbook(tmp_path / "out/results.xlsx")
+        for row in sheet
+        for cell in row
+    ]
+    assert {"007", condition, region} <= {cell.value for cell in cells}
+    assert "f" not in {cell.data_type for cell in cells}
+    page = Page(tmp_path / "out/report.html")
+    assert ("script" in page.tags, region in page.texts) == (False, True)
+    assert all(link.startswith(("data:image/", "#")) for link in page.links)
+    assert str(tmp_path) not in "".join(page.texts)
+
+
+def test_a_run_with_no_cell_or_no_image_still_writes_everything(run, tmp_path):
+    for counts in ({"a": 0}, {"a": None}):
+        outcome = run(counts, "--workbook", "--report", "--marker", "1=5")
+        assert outcome.err.count("\n") == (counts["a"] is None)
+        assert f"0 cells in {int(counts['a'] == 0)} image" in "".join(
+            Page(tmp_path / "out/report.html").texts
+        )
+
+
+def test_the_images_that_deserve_a_look_and_a_point_that_leads_to_its_cell(tmp_path):
+    usual = [grid_of_discs(seed, rows=2, columns=4) for seed in range(5)]
+    pictures = {f"usual{number}": each[0] for number, each in enumerate(usual)}
+    pictures["dim"] = photograph(usual[0][1], brightness=60, noise=2)
+    pictures["zoomed"] = grid_of_discs(rows=2, columns=4, radius=15)[0]
+    jobs = [Job(save(tmp_path / f"{name}.tif", picture, pixel_um=1)) for name, picture in pictures.items()]
+    jobs.append(Job(save(tmp_path / "recalibrated.tif", usual[0][0], pixel_um=0.5)))
+    results = run_batch(Batch(jobs, {"cells": Model.base().adjusted(cell_size_px=18)}), tmp_path / "out")
+    reasons = {
+        results.entries[index].name: " ".join(words) for index, words in reasons_to_look(results).items()
+    }
+    assert reasons.keys() == {"dim", "zoomed", "recalibrated"}
+    assert ["less contrast" in reasons["dim"], "magnification" in reasons["zoomed"]] == [True, True]
+    points = scatter(results, "mean_1", "area_px").rendered(dpi=50)[1]
+    assert results.entries[points.entry[points.places[:, 1].argmin()]].name == "zoomed"
