@@ -1,7 +1,10 @@
 """Maximally stable extremal regions (Matas, Chum, Urban and Pajdla 2002), as a forest."""
 
+from dataclasses import replace
+
 import higra
 import numpy as np
+from scipy import ndimage
 
 from cellsel_core.arrays import BoolArray, FloatArray, IntArray
 from cellsel_core.candidates.forest import NONE, Forest
@@ -66,3 +69,29 @@ def maximally_stable(
         stable[nodes] &= forest.areas[nodes] <= (1 - min_diversity) * above
         kept_area[nodes] = np.where(stable[nodes], forest.areas[nodes], above)
     return forest.keeping(stable)
+
+
+def branch_ends(forest: Forest) -> BoolArray:
+    """The regions that are as large as they get before they merge with another, or at all."""
+    ends: BoolArray = (forest.parents == NONE) | (forest.child_counts[forest.parents] > 1)
+    return ends
+
+
+def holds_a_merge(forest: Forest) -> BoolArray:
+    return forest.upwards(forest.child_counts > 1, np.logical_or)
+
+
+def widened(forest: Forest, inside: FloatArray, reach: float) -> Forest:
+    """Let regions take the pixels within `reach` that are more `inside` a cell than not.
+
+    A map that dips between touching cells dips at every rim, so its regions are smaller than the cells.
+    The roots widen, and then the largest region around each single peak.
+    """
+    owners = forest.node_of_pixel
+    for takers in (forest.parents == NONE, branch_ends(forest) & ~holds_a_merge(forest)):
+        if takers.any():
+            taker_of_pixel = np.append(forest.nearest_marked(takers), NONE)[owners]
+            distance, nearest = ndimage.distance_transform_edt(taker_of_pixel == NONE, return_indices=True)
+            taken = (distance > 0) & (distance <= reach) & (inside > 0.5)
+            owners = np.where(taken, taker_of_pixel[*nearest], owners)
+    return replace(forest, node_of_pixel=owners, coverage=inside)

@@ -5,7 +5,8 @@ from scipy.special import entr
 
 from cellsel_core.arrays import FloatArray
 from cellsel_core.candidates.contours import Contours, axes
-from cellsel_core.candidates.forest import NONE, Forest
+from cellsel_core.candidates.extremal import branch_ends, holds_a_merge
+from cellsel_core.candidates.forest import Forest
 from cellsel_core.candidates.histograms import (
     GREY_RANGE,
     Bins,
@@ -95,7 +96,5 @@ def texture(forest: Forest, grey: FloatArray) -> list[FloatArray]:
 
 def place_in_tree(forest: Forest, cell_map: FloatArray) -> list[FloatArray]:
     """Not in the paper. Its cell is the largest region with one dot, which no look of the region reveals."""
-    ends_its_branch = (forest.parents == NONE) | (forest.child_counts[forest.parents] > 1)
-    holds_a_merge = forest.upwards(forest.child_counts > 1, np.logical_or)
     levels = [forest.birth, forest.birth - forest.death, forest.maxima(cell_map)]
-    return [*levels, ends_its_branch.astype(float), holds_a_merge.astype(float)]
+    return [*levels, branch_ends(forest).astype(float), holds_a_merge(forest).astype(float)]

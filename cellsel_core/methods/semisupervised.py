@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from cellsel_core.arrays import BoolArray, FloatArray
-from cellsel_core.candidates.extremal import extremal_regions, maximally_stable
+from cellsel_core.candidates.extremal import extremal_regions, maximally_stable, widened
 from cellsel_core.candidates.forest import Forest
 from cellsel_core.candidates.ramesh_features import ramesh_features
 from cellsel_core.errors import CellSelError
@@ -22,6 +22,8 @@ from cellsel_core.selection.greedy import select_greedily
 CELL_AREA = np.pi / 4 * WORKING_DIAMETER**2
 LOWEST_THRESHOLD = {"network": 0.25, "imported": 0.25, "intensity": 0.0}
 """Below this a probability map is background, and a region cut there would be much larger than its cell."""
+RIM_WIDTH = 3
+"""How far into a cell the network's border reaches, in working pixels."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ class Semisupervised:
             self.cell_map(maps), LOWEST_THRESHOLD[self.maps], self.min_size * CELL_AREA
         )
         largest = min(self.max_size * CELL_AREA, LARGEST_AREA)
-        return maximally_stable(regions, self.delta, self.max_variation, self.min_diversity, largest)
+        stable = maximally_stable(regions, self.delta, self.max_variation, self.min_diversity, largest)
+        return widened(stable, maps.inside, RIM_WIDTH) if self.maps == "network" else stable
 
     def features(self, forest: Forest, maps: Maps) -> FloatArray:
         return ramesh_features(forest, maps.image.mean(axis=0), self.cell_map(maps))

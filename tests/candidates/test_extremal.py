@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 
-from cellsel_core.candidates.extremal import LEVELS, extremal_regions, maximally_stable, variation
+from cellsel_core.candidates.extremal import LEVELS, extremal_regions, maximally_stable, variation, widened
 
 
 def pixel_sets(forest):
@@ -48,3 +48,10 @@ def test_only_the_most_stable_regions_within_the_limits_stay(max_variation, min_
     forest = terraces(2, 4, 5, 10, 20, 21, 40, 60)
     stable = maximally_stable(forest, 1 / LEVELS, max_variation, min_diversity, largest)
     assert stable.areas.tolist() == areas
+
+
+def test_widening_gives_each_peak_its_rim_but_no_background():
+    values = np.array([[0, 0, 0, 2, 2, 1, 1, 2, 2, 0, 0, 0, 0, 0]]) / LEVELS
+    inside = np.array([[0, 0] + [1] * 12])
+    forest = widened(extremal_regions(values, 0, 1), inside, reach=2)
+    assert sorted(map(sorted, pixel_sets(forest))) == [[2, 3, 4, 5], [*range(2, 11)], [6, 7, 8, 9, 10]]

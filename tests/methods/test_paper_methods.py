@@ -51,7 +51,9 @@ def learn():
 )
 def test_5_dots_among_50_like_cells_find_them_all_and_none_in_noise(learn, name, options):
     model = learn(name, **options)
-    assert f_score(model.segment(OTHER_IMAGE)) >= 0.98
+    cells = model.segment(OTHER_IMAGE)
+    assert f_score(cells) >= 0.98
+    assert np.median([cell.region.area for cell in cells]) == pytest.approx(np.pi * 9**2, rel=0.1)
     for empty in (np.zeros((90, 90)), np.random.default_rng(0).normal(100, 12, (200, 200)), np.ones((1, 1))):
         assert len(model.segment(empty)) == 0
 
