@@ -65,7 +65,7 @@ def jobs_for(paths: Sequence[Path], reading: Reading, companions: Companions) ->
                 job, problem=f"{cells[image][0]} and {cells[image][1]} both give the cells of {image}."
             )
         jobs.append(replace(job, outlines={CELLS: cells[image][0]} if cells[image] else {}))
-    jobs = with_tables(jobs, companions)
+    jobs = _with_tables(jobs, companions)
     if companions.manual_counts and companions.manual_counts.is_dir():
         jobs = [
             each for job in jobs for each in _with_marks_counted(job, marks[job.path], companions.importing)
@@ -73,7 +73,7 @@ def jobs_for(paths: Sequence[Path], reading: Reading, companions: Companions) ->
     return jobs
 
 
-def with_tables(jobs: Sequence[Job], companions: Companions) -> list[Job]:
+def _with_tables(jobs: Sequence[Job], companions: Companions) -> list[Job]:
     """The jobs with what the tables of conditions and of manual counts say about them."""
     jobs, images = list(jobs), list(dict.fromkeys(job.path for job in jobs))
     for table, columns in (

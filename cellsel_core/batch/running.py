@@ -18,10 +18,11 @@ from cellsel_core.batch.dispatching import Dispatcher
 from cellsel_core.batch.fingerprints import fingerprint, folder_stamp
 from cellsel_core.batch.jobs import Batch
 from cellsel_core.batch.planning import Planned, plan
-from cellsel_core.batch.working import Outcome, Recipe, Task, cell_size_for, wanted_origin
+from cellsel_core.batch.working import Outcome, Recipe, Task, cell_size_for, uses_maps, wanted_origin
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import Exporter
 from cellsel_core.files.naming import folded, full_path
+from cellsel_core.files.probability_maps import refuse_shared_maps
 from cellsel_core.model.model import Model
 from cellsel_core.progress import Progress, Reporter, part_of, silent
 from cellsel_core.results.experiment import Entry, Results
@@ -56,6 +57,7 @@ def run_batch(
     exporter, kinds = Exporter(out, outputs.overwrite), _cells_first(batch)
     if out:
         _check_folder(out, outputs, exporter)
+    _check_maps(batch)
     planes = plan(batch.jobs, part_of(report, 0, 0.02))
     _check_control(batch, planes)
     readable = [plane for plane in planes if not plane.job.problem]
@@ -106,6 +108,14 @@ def _check_images_are_safe(planes: Sequence[Planned], recipe: Recipe) -> None:
         for path in (path for plane in planes for path in recipe.files_of(plane).values()):
             if folded(str(path.resolve())) in inside:
                 raise CellSelError(f"{path} is one of the images: choose another folder for the results.")
+
+
+def _check_maps(batch: Batch) -> None:
+    if batch.maps is None:
+        return
+    if not any(model and uses_maps(model) for model in batch.kinds.values()):
+        raise CellSelError(f"{batch.maps} would not be used: this model was not trained on probability maps.")
+    refuse_shared_maps(list(dict.fromkeys(job.path for job in batch.jobs)), batch.maps)
 
 
 def _check_control(batch: Batch, planes: Sequence[Planned]) -> None:

@@ -19,7 +19,6 @@ from cellsel_core.cells import Cells
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import Backdrop, Exporter, read_cells, write_labels, write_rois
 from cellsel_core.files.probability_maps import with_map
-from cellsel_core.images.plane import Plane
 from cellsel_core.images.reading import ImageFile, open_image
 from cellsel_core.model.model import Model
 from cellsel_core.progress import Progress, Reporter, part_of, silent
@@ -179,10 +178,9 @@ def _find(
         elif model is None:
             found[kind] = Found(read_cells(job.outlines[kind], backdrop))
         else:
-            model, plane = (
-                _ready(model, recipe.model_prints[kind]),
-                _for_model(backdrop.plane, job, recipe, model),
-            )
+            model, plane = _ready(model, recipe.model_prints[kind]), backdrop.plane
+            if recipe.maps and uses_maps(model):
+                plane = with_map(plane, job.path, recipe.maps)
             correct = job.corrections.get(kind)
             share = part_of(report, number / len(recipe.kinds), (number + 1) / len(recipe.kinds))
             # The wrong channels are refused without the wait for PyTorch.
@@ -208,10 +206,9 @@ def _with_look(origin: Origin, analysis: Analysis, cells: Cells) -> Origin:
     )
 
 
-def _for_model(plane: Plane, job: Job, recipe: Recipe, model: Model) -> Plane:
-    return (
-        with_map(plane, job.path, recipe.maps) if recipe.maps and model.method.maps == "imported" else plane
-    )
+def uses_maps(model: Model) -> bool:
+    """Asked of the settings, since the method itself may import PyTorch."""
+    return model.settings.options.get("maps") == "imported"
 
 
 def _write(

@@ -216,7 +216,9 @@ class Results:
                 "dropped": facts.dropped,
                 "saturated": int(cells["saturated"].sum()),
             }
-            counted.append(Counted(entry, self._tally(cells, facts.area_px, measured), regions, notes))
+            whole = self._tally(cells, facts.area_px, measured)
+            whole.totals |= {f"{kind}_total": len(measured.tables[kind]["cell"]) for kind in self.kinds[1:]}
+            counted.append(Counted(entry, whole, regions, notes))
         return counted, columns
 
     def _gathered(self, values_in: Callable[[Measured], Array]) -> Column:

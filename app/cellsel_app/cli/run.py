@@ -124,26 +124,37 @@ def run(
     from cellsel_core.batch.jobs import Batch
     from cellsel_core.batch.running import Outputs, Workers, run_batch
     from cellsel_core.model.model import Model
+    from cellsel_core.project.naming import is_project
 
     workers = Workers(jobs, scheduler)
-    importing = marks_options.importing_from(kind, units)
-    companions = Companions(cells, regions, exclude, conditions, manual_counts, maps, importing)
-    if cells:
+    finding = {"model": model, "channel": channel, "cell_size": cell_size, "sensitivity": sensitivity}
+    if any(map(is_project, images)):
+        from cellsel_core.project.batching import batch_of
+
+        if len(images) > 1:
+            raise CellSelError(f"{next(filter(is_project, images))} is a project, which is run on its own.")
+        own = f"{images[0]} has its own models, regions and conditions"
         _refuse(
-            "--cells brings the cells",
-            model=model,
-            channel=channel,
-            cell_size=cell_size,
-            sensitivity=sensitivity,
+            own, **finding, cells=cells, spots=spots, spot_size=spot_size, regions=regions, exclude=exclude
         )
-    finder = None if cells else Model.load(model) if model else Model.base()
-    finder = finder and finder.adjusted(channels=channel, cell_size_px=cell_size, sensitivity=sensitivity)
-    kinds = {CELLS: finder}
-    for source in spots or ():
-        name, spot_model = _spots(source, spot_size)
-        kinds[f"{name}_spots" if name in kinds else name] = spot_model
-    reading = options.reading_from(axes, z, pixel_size, series, t, channel_names)
-    batch = Batch(jobs_for(images, reading, companions), kinds, maps=maps)
+        _refuse(own, conditions=conditions, manual_counts=manual_counts, channel_names=channel_names)
+        _refuse(own, z=z, axes=axes, series=series, t=t, pixel_size=pixel_size)
+        batch = replace(batch_of(images[0]), maps=maps)
+    else:
+        if cells:
+            _refuse("--cells brings the cells", **finding)
+        finder = None if cells else Model.load(model) if model else Model.base()
+        finder = finder and finder.adjusted(channels=channel, cell_size_px=cell_size, sensitivity=sensitivity)
+        kinds = {CELLS: finder}
+        for source in spots or ():
+            name, spot_model = _spots(source, spot_size)
+            while name in kinds:
+                name += "_spots"
+            kinds[name] = spot_model
+        importing = marks_options.importing_from(kind, units)
+        companions = Companions(cells, regions, exclude, conditions, manual_counts, maps, importing)
+        reading = options.reading_from(axes, z, pixel_size, series, t, channel_names)
+        batch = Batch(jobs_for(images, reading, companions), kinds, maps=maps)
 
     markers = [Marker.typed(text) for text in marker or ()]
     markers += (Marker.typed(text, in_ring=True) for text in ring_marker or ())
