@@ -53,19 +53,22 @@ def section(path, shape):
 
 
 def timed(*words):
-    """Wall seconds, CPU seconds, and the peaks of the main process and of all processes together, in MB."""
+    """Wall seconds, CPU seconds, and the peaks of the largest process and of all processes together, in MB."""
     command = [sys.executable, "-c", "from cellsel_app.cli.main import main; main()", "run", *map(str, words)]
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    process, main, together = psutil.Popen(command, stdout=subprocess.DEVNULL), 0, 0
-    while process.poll() is None:
+    process, largest, together = psutil.Popen(command, stdout=subprocess.DEVNULL), 0, 0
+    while process.returncode is None:
         with suppress(psutil.Error):
-            sizes = [each.memory_info().rss for each in (process, *process.children())]
-            main, together = max(main, sizes[0]), max(together, sum(sizes))
-        time.sleep(0.03)
+            sizes = [each.memory_full_info() for each in (process, *process.children())]
+            largest = max(largest, *(size.rss for size in sizes))
+            # Where the system can tell, libraries that the processes share count once.
+            together = max(together, sum(getattr(size, "pss", size.rss) for size in sizes))
+        with suppress(psutil.TimeoutExpired):
+            process.wait(0.2)
     if process.returncode:
         sys.exit("The run failed.")
     wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return wall, sum(after[:2]) - sum(before[:2]), main / 1e6, together / 1e6
+    return wall, sum(after[:2]) - sum(before[:2]), largest / 1e6, together / 1e6
 
 
 def main():
@@ -76,7 +79,7 @@ def main():
     given = parser.parse_args()
     if unknown := set(given.cases) - set(CASES):
         parser.error(f"{unknown.pop()} is none of {', '.join(CASES)}")
-    print("| Case | Cells | Wall, s | CPU, s | Wall an image, s | Main process, MB | All processes, MB |")
+    print("| Case | Cells | Wall, s | CPU, s | Wall an image, s | Largest process, MB | All processes, MB |")
     print("|---|---|---|---|---|---|---|")
     for case in given.cases:
         with TemporaryDirectory() as temporary:
@@ -93,10 +96,10 @@ def main():
                 words += ["--model", given.model] if given.model else []
             if case == "resume":
                 timed(*words)
-            wall, cpu, main, together = timed(*words)
+            wall, cpu, largest, together = timed(*words)
             with (folder / "out" / "counts.csv").open(encoding="utf-8-sig") as file:
                 cells = sum(int(row["count"]) for row in csv.DictReader(file))
-        figures = f"{cells:,} | {wall:.1f} | {cpu:.1f} | {wall / count:.3f} | {main:.0f} | {together:.0f}"
+        figures = f"{cells:,} | {wall:.1f} | {cpu:.1f} | {wall / count:.3f} | {largest:.0f} | {together:.0f}"
         print(f"| {title} | {figures} |", flush=True)
 
 

@@ -138,15 +138,16 @@ def _matched(source: Path | None, images: Sequence[Path]) -> dict[Path, tuple[Pa
     if not source.exists():
         raise CellSelError(f"{source} does not exist.")
     matches = {
-        image: tuple(
-            full_path(file) for file in files if not folded(file.stem).endswith((COMPLETE, NOT_CELLS))
-        )
+        image: tuple(full_path(file) for file in files if not folded(file.stem).endswith(NOT_CELLS))
         for image, files in match_marks(source, images).items()
     }
+    # Where complete areas are given, the marks are of a part of the image: not its cells, nor their count.
+    matches = {
+        image: () if any(folded(file.stem).endswith(COMPLETE) for file in files) else files
+        for image, files in matches.items()
+    }
     if not any(matches.values()):
-        raise CellSelError(
-            f"{source} has no file named like any of the images, such as {images[0].stem}.zip."
-        )
+        raise CellSelError(f"{source} has no file for the whole of any image, such as {images[0].stem}.zip.")
     return matches
 
 

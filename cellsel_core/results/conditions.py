@@ -76,11 +76,12 @@ def _columns(header: Sequence[str], meaning: str) -> list[int]:
 
 
 def _typed_rows(sheet: Sheet, wanted: Sequence[str]) -> list[tuple[int, str, Typed]]:
-    places = {}
+    places: dict[str, int] = {}
     for meaning in ("image", *wanted):
         if len(columns := _columns(sheet.header, meaning)) > 1:
             raise CellSelError(f"{sheet.path} has {len(columns)} columns named {sheet.header[columns[0]]}.")
-        places |= dict.fromkeys([meaning] * len(columns), *columns)
+        if columns:
+            places[meaning] = columns[0]
     rows: dict[int, Typed] = {line: {} for line, _ in sheet.rows}
     for meaning in places.keys() & {"condition", "replicate"}:
         spellings: dict[str, str] = {}

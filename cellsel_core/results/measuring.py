@@ -113,7 +113,7 @@ def _sifted(
         if limit:
             areas = np.array([cell.region.area for cell in cells]) * np.prod(limit.pixel_in(plane))
             is_kept &= is_within(areas.round(9), limit.value)
-    return cells, is_kept, on_edge
+    return cells, is_kept, np.asarray(on_edge)
 
 
 def _table(cells: Cells, plane: Plane) -> Table:

@@ -27,7 +27,7 @@ _PIXELS_A_NUMBER = 500
 def overlay(plane: Plane, kinds: Sequence[Cells], areas: Sequence[Area], longest: int) -> bytes:
     """A JPEG of at most `longest` pixels a side. Numbers are left out only where they would hide it all."""
     cells, *spots = kinds
-    diameter = float(np.sqrt(np.median([cell.region.area for cell in cells] or [np.inf])))
+    diameter = float(np.sqrt(np.median([float(cell.region.area) for cell in cells] or [np.inf])))
     scale = min(longest / max(plane.shape), float(np.clip(_ROOMY_CELL_PX / diameter, 1, 3)))
     working = WorkingPlane(plane, scale)
     picture = _picture(working)

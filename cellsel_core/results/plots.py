@@ -11,11 +11,12 @@ from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
 from textwrap import fill
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -94,7 +95,7 @@ def usual_plots(results: Results) -> list[Plot]:
     """Those that the experiment calls for, and the ones that its settings ask for."""
     summary, columns = Summary.of(results), results.measurements
     plots = [by_condition(summary, measure) for measure in summary.measures if measure not in _NOT_PLOTTED]
-    sizes = [name for name in ("area_um2", "min_feret_um") if name in columns] or ["area_px"]
+    sizes: list[str] = [name for name in ("area_um2", "min_feret_um") if name in columns] or ["area_px"]
     plots += (histogram(results, name) for name in sizes if name in columns)
     plots += (
         Plot(f"{marker.name}_threshold", partial(_draw_marker, results, marker))
@@ -127,7 +128,7 @@ def _fonts() -> list[str]:
 
 @contextmanager
 def _style() -> Iterator[None]:
-    style = {
+    style: dict[Any, Any] = {
         "font.family": _fonts(),
         "font.size": 9,
         "axes.spines.top": False,
@@ -161,7 +162,7 @@ def _draw_conditions(summary: Summary, measure: str, axes: Axes) -> Points:
             f"{', '.join(words)} ({len(known)})" if is_crowded else "\n".join([*words, f"n = {len(known)}"])
         )
         if known:
-            spread = spread_of([value for value, _ in known])
+            spread: Any = spread_of([value for value, _ in known])
             colour = _COLOURS[conditions.index(group[0]) % len(_COLOURS)]
             axes.bar(place, spread["mean"], 0.65, yerr=spread["sd"], color=colour, alpha=0.45, capsize=4)
             offsets = np.linspace(-0.25, 0.25, len(known) + 2)[1:-1]
@@ -171,7 +172,7 @@ def _draw_conditions(summary: Summary, measure: str, axes: Axes) -> Points:
     axes.scatter(
         points[:, 0], points[:, 1], 16 if len(points) < 200 else 4, "#222222", linewidths=0, zorder=3
     )
-    tilt = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    tilt: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axes.set_xticks(range(len(groups)), labels, **tilt)
     units = " or ".join(dict.fromkeys(str(row["n_is"]) for row in summary.conditions))
     first = (
@@ -193,7 +194,7 @@ def _conditions_of(results: Results, entry: Array) -> dict[str, Array]:
     return {name: numbers == number for number, name in enumerate(names)}
 
 
-def _legend(axes: Axes, handles: dict[str, object]) -> None:
+def _legend(axes: Axes, handles: dict[str, Artist]) -> None:
     if len(handles) > 1:
         axes.legend(handles.values(), [f" {name[:40]}" for name in handles], fontsize=8)
 
@@ -218,7 +219,7 @@ def _draw_shares(results: Results, values: Array, entry: Array, axes: Axes) -> N
     is_known = np.isfinite(values)
     values, entry = values[is_known], entry[is_known]
     edges = bin_edges(values)
-    handles: dict[str, object] = {}
+    handles: dict[str, Artist] = {}
     for (name, is_in), colour in zip(_conditions_of(results, entry).items(), _COLOURS, strict=False):
         if is_in.any():
             shares = 100 * np.histogram(values[is_in], edges)[0] / is_in.sum()
@@ -242,9 +243,10 @@ def _draw_scatter(results: Results, x: str, y: str, axes: Axes) -> Points:
     shown = known[:: 1 + len(known) // _MOST_POINTS]
     points = Points(places[shown], entry[shown], cell[shown])
     is_many = len(shown) > _MOST_VECTOR_POINTS
-    handles: dict[str, object] = {
+    handles: dict[str, Artist] = {
         name: axes.scatter(
-            *points.places[is_in].T,
+            points.places[is_in, 0],
+            points.places[is_in, 1],
             s=3 if is_many else 12,
             c=colour,
             alpha=0.6,

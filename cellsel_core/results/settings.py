@@ -132,15 +132,11 @@ class ResultSettings:
             given[name] = Size.typed(given[name], name)
         for name in given.keys() & {"edge", "control", "kind"}:
             given[name] = str(given[name]).strip()
-        return cls(
-            **given
-            | {
-                "edge": given.get("edge", cls.edge).lower(),
-                "markers": tuple(map(_marker, _listed(given, "markers"))),
-                "plots": tuple(map(str, _listed(given, "plots"))),
-                "subtract_background": _flag(given, "subtract_background"),
-            }
-        )
+        given["edge"] = given.get("edge", cls.edge).lower()
+        given["markers"] = tuple(map(_marker, _listed(given, "markers")))
+        given["plots"] = tuple(map(str, _listed(given, "plots")))
+        given["subtract_background"] = _flag(given, "subtract_background")
+        return cls(**given)
 
 
 def _marker(data: object) -> Marker:

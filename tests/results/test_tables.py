@@ -120,6 +120,14 @@ def test_manual_counts_may_have_gaps(run, tmp_path):
     assert column_of(tmp_path / "out/agreement.csv", "percent_error") == [20]
 
 
+def test_marks_of_a_part_of_an_image_are_no_manual_count(run, tmp_path):
+    for name in "ab":
+        save_text(tmp_path / f"marks/{name}.csv", "x,y", "7,12")
+    save_boxes(tmp_path / "marks/b.complete.zip", ("patch", 0, 0, 20, 15))
+    run({"a": 1, "b": 5}, "--manual-counts", tmp_path / "marks")
+    assert column_of(tmp_path / "out/counts.csv", "manual_count") == [1, None]
+
+
 def test_settings_come_from_a_file_or_an_earlier_run_and_flags_outrank_them(run, tmp_path):
     file = save_text(tmp_path / "s.json", '{"Min-Area": "30 px", "edge": "Drop", "markers": ["1=25"]}')
     run({"a": 4}, "--settings", file, "--edge", "keep")
