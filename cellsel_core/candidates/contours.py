@@ -89,7 +89,7 @@ class Contours:
             return image[self.rows, self.columns]
         steps = np.rint(distance * self.normals).astype(np.intp)
         rows = np.clip(self.rows + steps[:, 0], 0, image.shape[0] - 1)
-        return image[rows, np.clip(self.columns + steps[:, 1], 0, image.shape[1] - 1)]
+        return np.asarray(image[rows, np.clip(self.columns + steps[:, 1], 0, image.shape[1] - 1)])
 
     def perimeters(self) -> FloatArray:
         """Pixel sides make a staircase, on average 4 / pi as long as the curve."""

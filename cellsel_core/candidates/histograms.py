@@ -55,4 +55,4 @@ def quantiles(histograms: FloatArray, bins: Bins, shares: FloatArray) -> FloatAr
     """(node, share): the value below which that share lies, taking each bin as evenly filled."""
     before = np.cumsum(histograms, axis=1) - histograms
     filled = [np.clip((share - before) / np.maximum(histograms, 1e-9), 0, 1) for share in shares - 1e-7]
-    return bins.low + bins.width * np.stack([part.sum(axis=1) for part in filled], axis=1)
+    return np.asarray(bins.low + bins.width * np.stack([part.sum(axis=1) for part in filled], axis=1))

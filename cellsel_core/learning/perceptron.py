@@ -21,8 +21,7 @@ MOST_UNLABELLED_NODES = 30_000
 def perceptron_logits(weights: Weights, features: FloatArray) -> FloatArray:
     """The logit of f for each row of features. Its sum over the picked nodes is what Eq. 12 maximises."""
     hidden = np.tanh(_standardised(weights, features) @ weights["hidden"] + weights["hidden_bias"])
-    logits: FloatArray = (hidden @ weights["output"] + weights["output_bias"]).astype(float)
-    return logits
+    return np.asarray(hidden @ weights["output"] + weights["output_bias"], float).reshape(len(features))
 
 
 def _standardised(weights: Weights, features: FloatArray) -> FloatArray:
