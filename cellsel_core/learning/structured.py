@@ -21,7 +21,7 @@ from cellsel_core.progress import Progress, Reporter
 from cellsel_core.selection.dynamic import select_best
 
 GAP = 0.01
-"""Training stops within this share of the objective at w = 0 from its minimum."""
+"""Training stops once the objective is proven this near its minimum. Missing every cell costs 1."""
 MOST_ROUNDS = 400
 FOLDS = 3
 
@@ -127,8 +127,7 @@ def train(
         slope = (extra.T @ extra - missing.T @ missing)[pairs].astype(float)
         return slope / cell_count, float(penalties[worst].sum() - penalties[best].sum()) / cell_count
 
-    size = int(pairs.sum())
-    solution = minimise(risk, size, regularisation, gap * risk(np.zeros(size))[1], MOST_ROUNDS)
+    solution = minimise(risk, int(pairs.sum()), regularisation, gap, MOST_ROUNDS)
     return form_of(solution.weights), solution
 
 
@@ -137,7 +136,7 @@ def held_out_errors(sample: Sample, loss: LinearLoss, regularisation: float, fol
     held, used = (sample.known & side for side in (sample.folds == fold, sample.folds != fold))
     if not (held.any() and sample.best[used].any()):
         return 0
-    form, _ = train(sample, loss, regularisation, used, 2 * GAP)
+    form, _ = train(sample, loss, regularisation, used, 3 * GAP)
     picked = select_best(sample.forest, np.where(held, _quadratic(sample.rows, form), -np.inf))
     return int(picked.sum() + sample.best[held].sum() - 2 * sample.hits[picked].sum())
 

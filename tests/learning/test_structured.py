@@ -47,8 +47,8 @@ def test_the_bundle_method_reaches_the_minimum_of_the_whole_qp(regularisation, c
     form, solution = train(sample, loss, regularisation, sample.known, gap=1e-3)
 
     assert solution.bound - 1e-6 <= minimum <= solution.value + 1e-6
-    assert solution.value - solution.bound < 2e-3
-    assert np.sum((solution.weights - w.value) ** 2) <= 2 * 2e-3 / regularisation
+    assert solution.value - solution.bound <= 1e-3
+    assert np.sum((solution.weights - w.value) ** 2) <= 2 * 1e-3 / regularisation
     gains = svm_gains(sample.scaling | {"form": form}, lesson.features)
     assert gains == pytest.approx(products @ solution.weights, abs=1e-5)
 

@@ -69,7 +69,7 @@ def test_training_repeats_and_a_reloaded_model_gives_the_same_labels(learn, name
 
 def test_the_svm_stops_on_a_proven_gap(learn):
     bound, value = learn("topological").learner["objective"]
-    assert 0 < bound <= value < bound + 0.02
+    assert 0 < bound <= value <= bound + 0.01
 
 
 def test_unlabelled_images_change_what_is_learned(learn):
