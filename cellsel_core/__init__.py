@@ -35,6 +35,9 @@ _HOMES = {
 }
 
 
+__all__ = list(_HOMES)
+
+
 def __getattr__(name: str) -> object:
     """Import on first use: PyTorch takes over a second, and the window and `--help` do without it."""
     if name not in _HOMES:

@@ -58,15 +58,15 @@ def main() -> None:
         print(f"Wrote {part}", flush=True)
         return {name: array.astype(np.float32) for name, array in halved.items()}
 
-    scenes = pretraining.scene_pool(pretraining.size_example, some(24_000), seed=1)
-    save("sizer", pretraining.train_sizer(scenes, some(5_000), 0, report))
+    scenes = pretraining.scene_pool(pretraining.size_example, some(20_000), seed=1)
+    save("sizer", pretraining.train_sizer(scenes, some(6_000), 0, report))
     del scenes
     scenes = pretraining.scene_pool(pretraining.map_example, some(40_000), seed=0)
     save(
         "outliner", pretraining.train_maps(scenes, pretraining.OUTLINER_WIDTHS, 0.8, some(11_000), 0, report)
     )
     base = save(
-        "base", pretraining.train_maps(scenes, pretraining.BASE_WIDTHS, 0.15, some(14_000), 0, report)
+        "base", pretraining.train_maps(scenes, pretraining.BASE_WIDTHS, 0.15, some(16_000), 0, report)
     )
     save("learner", train_learner(base, some(900), seed=2))
 

@@ -8,7 +8,7 @@ from typing import Self
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.annotations import AS_WRITTEN, Importing
 from cellsel_core.files.marks_folder import marked_planes, match_marks
-from cellsel_core.files.probability_maps import with_map
+from cellsel_core.files.probability_maps import refuse_shared_maps, with_map
 from cellsel_core.images.plane import Plane
 from cellsel_core.images.reading import AS_SAVED, ImageFile, Reading, find_images, open_image
 from cellsel_core.marks import Example
@@ -48,6 +48,8 @@ class TrainingSet:
                 f"{marks} holds no marks for these images: those of {first.name} would be named "
                 f"like {first.stem}.csv."
             )
+        if self._maps:
+            refuse_shared_maps([path for path, files in matches.items() if files], self._maps)
         examples = [
             Example(self._lasting(path, plane), found)
             for path, files in matches.items()

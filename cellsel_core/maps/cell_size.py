@@ -77,9 +77,7 @@ def size_from_marks(examples: Sequence[Example]) -> float:
 
 @cache
 def _sizer() -> Network:
-    network = SizeNet(SIZE_CLASSES)
-    network.load(shipped("sizer"))
-    return network.frozen()
+    return SizeNet(SIZE_CLASSES).loaded(shipped("sizer"))
 
 
 def _pyramid(plane: Plane) -> Iterator[tuple[float, WorkingPlane]]:

@@ -32,7 +32,7 @@ class Outlined(NamedTuple):
 
 @cache
 def _outliner() -> Network:
-    return UNet.of(shipped("outliner")).frozen()
+    return UNet.of(shipped("outliner"))
 
 
 def maps_with_dots(image: FloatArray, is_rgb: bool, dots: FloatArray) -> FloatArray:

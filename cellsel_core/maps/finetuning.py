@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.special import expit
 from torch import Tensor
 
 from cellsel_core.arrays import FloatArray
@@ -16,13 +17,13 @@ from cellsel_core.maps.targets import target_maps
 
 _BATCH = 8
 _PATCH = 64
-_RATE = 4e-3
+_RATE = 2e-3
 _ZOOM = 1.35
 _GAIN = 1.5
 _TINT = 0.08
 _EMPTY_ATTENTION = 0.15
 _GUTTER = 56
-_BLANK_SHARE = 0.03
+_BLANK_SHARE = 0.04
 """Of the patches. Users seldom mark an empty field, and the network would forget what one looks like."""
 
 
@@ -33,7 +34,7 @@ def fine_tune(network: Network, windows: Sequence[MarkedWindow], steps: int, see
     layers = [_layers(window) for window in windows]
     attention = [_attention(window) for window in windows]
     total = sum(weights.sum() for weights in attention)
-    blanks = [_blank(rng, channels, blur) for blur in (0, 0.7, 1.3)]
+    blanks = [_blank(rng, channels, blur, edge) for blur in (0, 0.7, 1.3) for edge in (0, 0, -2.5)]
     attention += [np.full(b.shape[1:], total * _BLANK_SHARE / len(blanks) / b[0].size) for b in blanks]
     sheet, corners = _sheet(layers + blanks)
     places = np.concatenate(
@@ -42,7 +43,6 @@ def fine_tune(network: Network, windows: Sequence[MarkedWindow], steps: int, see
     chances = np.concatenate([weights[weights > 0] for weights in attention]).astype(float)
     centres = rng.choice(places, (steps, _BATCH), p=chances / chances.sum())
     batches = iter(centres + rng.uniform(-_PATCH / 4, _PATCH / 4, centres.shape))
-    network.placed()
 
     def loss_of_batch() -> Tensor:
         grids = view_grids(rng, next(batches), _PATCH, _ZOOM, sheet.device)
@@ -71,13 +71,14 @@ def _attention(window: MarkedWindow) -> FloatArray:
     return np.asarray((truth.labels > 0) + truth.known * np.where(truth.complete, _EMPTY_ATTENTION, 0.03))
 
 
-def _blank(rng: np.random.Generator, channels: int, blur: float) -> FloatArray:
-    """The layers of a field of noise alone."""
+def _blank(rng: np.random.Generator, channels: int, blur: float, edge: float) -> FloatArray:
+    """The layers of a field of noise, with a step of height `edge` across it, as at the rim of a well."""
     noise = ndimage.gaussian_filter(
         rng.standard_normal((channels, _PATCH, _PATCH), np.float32), (0, blur, blur)
     )
-    image = Levels.of([noise], is_rgb=False).apply(noise)
-    image[:, : _PATCH // 2] *= blur > 0
+    image = Levels.of([noise], is_rgb=False).apply(noise) * rng.uniform(0.2, 1) ** (edge != 0)
+    across = np.arange(_PATCH) - _PATCH / 2 + 0.004 * (np.arange(_PATCH)[:, None] - _PATCH / 2) ** 2
+    image += edge * expit(across / (0.6 + 2 * blur))
     answers = np.broadcast_to(np.array([0, 0, 0, 1, 1, 1])[:, None, None], (6, _PATCH, _PATCH))
     return np.concatenate([image, answers], dtype=np.float32)
 

@@ -10,6 +10,8 @@ from torch.nn import functional
 from cellsel_core.arrays import FloatArray
 from cellsel_core.maps.network import Network
 
+_MOMENTUM, _MEMORY, _DECAY = 0.9, 0.99, 0.02
+
 
 def view_grids(
     rng: np.random.Generator, centres: FloatArray, side: int, zoom: float, on: torch.device
@@ -65,16 +67,22 @@ def map_loss(logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> 
 def descend(
     network: Network, loss_of_batch: Callable[[], Tensor], steps: int, rate: float
 ) -> Iterator[Tensor]:
-    """Train by AdamW over one cycle of the learning rate, yielding each step's loss."""
-    optimiser = torch.optim.AdamW(
-        network.parameters(), rate, betas=(0.9, 0.99), weight_decay=0.02, fused=True
-    )
-    network.train()
-    for step in range(steps):
-        done = (step + 1) / (steps + 1)
-        optimiser.param_groups[0]["lr"] = rate * min(done / 0.1, (1 - done) / 0.9)
-        optimiser.zero_grad()
+    """Train by AdamW over one cycle of the learning rate, yielding each step's loss.
+
+    The update is written out because `torch.optim` imports PyTorch's compiler, which takes two seconds.
+    """
+    weights: list[Tensor] = list(network.parameters())
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    for step in range(1, steps + 1):
         loss = loss_of_batch()
-        torch.autograd.backward(loss)
-        optimiser.step()
+        slopes = torch.autograd.grad(loss, weights)
+        done = step / (steps + 1)
+        pace = rate * min(done / 0.1, (1 - done) / 0.9)
+        with torch.no_grad():
+            torch._foreach_lerp_(means, slopes, 1 - _MOMENTUM)
+            torch._foreach_lerp_(squares, torch._foreach_mul(slopes, slopes), 1 - _MEMORY)
+            sizes = torch._foreach_sqrt(torch._foreach_add(squares, 1e-16))
+            unbiased = (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+            torch._foreach_mul_(weights, 1 - pace * _DECAY)
+            torch._foreach_addcdiv_(weights, means, sizes, -pace * unbiased)
         yield loss.detach()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import torch
@@ -28,19 +29,16 @@ def device() -> torch.device:
 
 
 class Layer(nn.Module):
-    """A 3x3 convolution, batch norm and ReLU."""
+    """A 3x3 convolution and ReLU, with batch norm between them only while training from scratch."""
 
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
-        self.norm: nn.BatchNorm2d | nn.Identity = nn.BatchNorm2d(outputs)
+        self.conv = nn.Conv2d(inputs, outputs, 3, stride, padding=1)
+        self.norm: nn.BatchNorm2d | None = None
 
     def forward(self, images: Tensor) -> Tensor:
-        return torch.relu_(self.norm(self.conv(images)))
-
-    def fuse(self) -> None:
-        if isinstance(self.norm, nn.BatchNorm2d):
-            self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
+        images = self.conv(images)
+        return torch.relu_(images if self.norm is None else self.norm(images))
 
 
 class Network(nn.Module):
@@ -55,24 +53,31 @@ class Network(nn.Module):
         )
 
     def weights(self) -> dict[str, Array]:
-        state = self.state_dict().items()
-        return {name: np.array(value.cpu().numpy(), order="C") for name, value in state if value.ndim}
+        return {name: np.array(value.cpu().numpy(), order="C") for name, value in self.state_dict().items()}
 
-    def load(self, weights: Mapping[str, Array]) -> None:
-        counters = {name: value for name, value in self.state_dict().items() if not value.ndim}
-        self.load_state_dict(counters | {name: torch.tensor(value) for name, value in weights.items()})
+    def loaded(self, weights: Mapping[str, Array]) -> Self:
+        self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+        return self.placed()
 
-    def placed(self) -> Network:
+    def placed(self) -> Self:
         """On the device, channels last: twice as fast on a CPU."""
         return self.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
 
-    def frozen(self) -> Network:
-        """A copy for prediction, with batch norm folded into the convolutions."""
-        twin = copy.deepcopy(self).eval()
-        for module in twin.modules():
-            if isinstance(module, Layer):
-                module.fuse()
-        return twin.placed()
+    @contextmanager
+    def batch_normed(self) -> Iterator[None]:
+        """Add batch norm, and afterwards fold it into the convolutions.
+
+        Fine-tuning does as well without it, and takes less time.
+        """
+        layers = [module for module in self.modules() if isinstance(module, Layer)]
+        for layer in layers:
+            layer.norm = nn.BatchNorm2d(layer.conv.out_channels)
+        self.placed().train()
+        yield
+        self.eval()
+        for layer in layers:
+            assert layer.norm is not None
+            layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), None
 
     def logits(self, image: FloatArray) -> Tensor:
         """The output for one (channel, row, column) image whose sides are multiples of the stride."""
@@ -95,9 +100,7 @@ class UNet(Network):
         """The network that these weights belong to."""
         levels = 1 + sum(name.startswith("narrow") and name.endswith("bias") for name in weights)
         firsts = [weights[f"down.{level}.0.conv.weight"] for level in range(levels)]
-        network = cls(firsts[0].shape[1], [len(first) for first in firsts])
-        network.load(weights)
-        return network
+        return cls(firsts[0].shape[1], [len(first) for first in firsts]).loaded(weights)
 
     def forward(self, images: Tensor) -> Tensor:
         skips = []
@@ -105,8 +108,17 @@ class UNet(Network):
             images = level(images)
             skips.append(images)
         for skip, narrow, up in zip(skips[-2::-1], self.narrow[::-1], self.up[::-1], strict=True):
-            images = up(functional.interpolate(narrow(images), scale_factor=2.0) + skip)
-        return functional.pixel_shuffle(self.head(images), 2)
+            images = up(functional.interpolate(narrow(images), scale_factor=2.0).add_(skip))
+        return _spread_out(self.head(images))
+
+
+def _spread_out(images: Tensor) -> Tensor:
+    """Pixel shuffle by two, from channels last. PyTorch's own takes three times as long on a CPU."""
+    count, channels, height, width = images.shape
+    corners = images.reshape(count, channels // 4, 2, 2, height, width)
+    return torch.stack(corners.permute(0, 1, 4, 2, 5, 3).unbind(-1), dim=-1).reshape(
+        count, -1, 2 * height, 2 * width
+    )
 
 
 class SizeNet(Network):
@@ -123,7 +135,7 @@ class SizeNet(Network):
 
 
 def probabilities(network: Network, image: FloatArray) -> FloatArray:
-    """A frozen U-Net's (3, row, column) maps of an image of any size, which is mirrored at its edges."""
+    """A U-Net's (3, row, column) maps of an image of any size, which is mirrored at its edges."""
     _, height, width = image.shape
     after = (_MARGIN + -(side + 2 * _MARGIN) % network.stride for side in (height, width))
     padded = np.pad(image, ((0, 0), *((_MARGIN, extra) for extra in after)), mode="symmetric")

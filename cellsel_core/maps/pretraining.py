@@ -29,10 +29,11 @@ def normalised(scene: Scene) -> FloatArray:
 
 
 def working_scene(rng: np.random.Generator) -> Scene:
-    """A scene at the working scale, give or take what a wrong cell size would do."""
-    return random_scene(
-        rng, _SIDE, WORKING_DIAMETER * float(np.exp(np.clip(rng.normal(0, 0.22), -0.55, 0.5)))
+    """A scene at the working scale, give or take. Spots and the smallest cells never reach it."""
+    ratio = (
+        rng.uniform(0.35, 0.6) if rng.random() < 0.05 else np.exp(np.clip(rng.normal(0, 0.24), -0.55, 0.55))
     )
+    return random_scene(rng, _SIDE, WORKING_DIAMETER * float(ratio))
 
 
 def scene_pool(make: Callable[[np.random.Generator], FloatArray], count: int, seed: int) -> Tensor:
@@ -116,9 +117,10 @@ def _train(
     report: Reporter,
 ) -> dict[str, Array]:
     torch.manual_seed(seed)
-    network = build().placed()
-    losses = descend(network, partial(loss, network, np.random.default_rng(seed)), steps, rate=8e-3)
-    for step, value in enumerate(losses, start=1):
-        if step % 1000 == 0:
-            report(Progress("Training", step / steps, float(value)))
+    network = build()
+    loss_of_batch = partial(loss, network, np.random.default_rng(seed))
+    with network.batch_normed():
+        for step, value in enumerate(descend(network, loss_of_batch, steps, rate=8e-3), start=1):
+            if step % 1000 == 0:
+                report(Progress("Training", step / steps, float(value)))
     return network.weights()

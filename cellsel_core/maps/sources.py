@@ -20,8 +20,8 @@ _BLOCK = 4
 
 def mapper(source: MapSource, network: Mapping[str, Array]) -> Mapper:
     if source == "network":
-        frozen = UNet.of(network).frozen()
-        return lambda image: Maps(image, *probabilities(frozen, image))
+        built = UNet.of(network)
+        return lambda image: Maps(image, *probabilities(built, image))
     if source == "intensity":
         return lambda image: Maps(image, *[np.clip(0.5 + image.mean(axis=0) / 3, 0, 1)] * 3)
     return lambda layers: Maps(layers[:-1], *[np.clip(layers[-1], 0, 1)] * 3)

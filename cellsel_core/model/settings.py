@@ -23,7 +23,7 @@ class Settings:
     channels: tuple[str | int, ...] = ()
     cell_size_px: float | None = None
     sensitivity: float = 0.0
-    steps: int = 600
+    steps: int = 500
     seed: int = 0
 
     def __post_init__(self) -> None:

@@ -141,7 +141,8 @@ def with_learner(
     if not any(lesson.known.any() for lesson in lessons):
         raise CellSelError(
             f"Nothing stands out under the marks of {windows[0].working.plane.name}: "
-            "check that they belong to this image and channel."
+            "check that they belong to this image and channel"
+            + ("." if method.maps == "network" else ", and the options polarity and map_class.")
         )
     planes = [_working(model, plane) for plane in unlabelled]
     others = unlabelled_lessons(method, mapper, planes, part_of(report, 0.3, 0.5))

@@ -1,6 +1,7 @@
 """What dirt, optics and a camera do to a clean picture."""
 
 import numpy as np
+from scipy.special import expit
 
 from cellsel_core.arrays import FloatArray
 from cellsel_core.images.working import resampled
@@ -18,7 +19,7 @@ def coloured(chance: Chance, grey: FloatArray, inside: FloatArray) -> FloatArray
 
 
 def soiled(chance: Chance, image: FloatArray, unit: float) -> FloatArray:
-    """Add what is not a cell: shading, mottle, specks, dust out of focus, scratches and a well's edge."""
+    """Add what is not a cell: shading, mottle, specks, dust, flakes, scratches and a well's edge."""
     room = (chance.side / unit / 20) ** 2
     dirt = chance.sometimes(0.6, 0, 0.3) * chance.texture(chance.scale(20, 80) * unit)
     if chance.happens(0.45):
@@ -40,7 +41,19 @@ def soiled(chance: Chance, image: FloatArray, unit: float) -> FloatArray:
         offset /= chance.scale(0.7, 8)
         mark = np.exp(-(offset**2)) if chance.happens(0.7) else np.tanh(offset) / 2
         dirt += chance.sign(0.3) * chance.between(0.3, 1.3) * mark
+    if chance.happens(0.12):
+        flakes = np.clip((chance.rough(0.7 * unit, 4 * unit) - chance.between(2.2, 3)) * 4, 0, 1)
+        dirt += chance.sign(0.3) * chance.between(0.4, 1.3) * flakes * (1 + 0.4 * chance.texture(0.6 * unit))
     return np.asarray(image + dirt)
+
+
+def shadowed(chance: Chance, image: FloatArray, unit: float) -> tuple[FloatArray, FloatArray]:
+    """The image with a corner lost to an eyepiece or a mosaic's padding, and how visible each pixel is."""
+    rows, columns = np.indices(image.shape[1:]) - chance.side / 2
+    angle = chance.between(0, 2 * np.pi)
+    offset = rows * np.sin(angle) + columns * np.cos(angle) - chance.between(0.15, 0.5) * chance.side
+    visible = expit(-offset / (chance.scale(0.2, 3) * unit))
+    return image * visible + (np.median(image) - chance.scale(0.3, 4)) * (1 - visible), visible
 
 
 def photographed(chance: Chance, image: FloatArray, unit: float) -> FloatArray:

@@ -92,6 +92,12 @@ def fluorescence(specimen: Specimen) -> FloatArray:
     body *= 1 + chance.sign(0.4) * chance.sometimes(0.6, 0.2, 0.9) * specimen.nucleoli()
     body *= 1 + chance.sometimes(0.2, 0.2, 1.5) * specimen.rim(1.2, 0.3)
     body *= 1 + chance.sometimes(0.2, -0.8, 0.6) * blurred(layout.nuclei, unit)
+    if chance.happens(0.15):
+        # Neurites and vessels: winding lines that belong to no counted body.
+        lines = np.exp(-((chance.texture(chance.between(4, 10) * unit) * chance.between(5, 12)) ** 2))
+        body = np.maximum(
+            body, chance.between(0.15, 0.6) * lines * np.clip(chance.texture(6 * unit) + 0.3, 0, 1.3)
+        )
     glow = blurred(body, chance.between(2, 7) * unit) * np.exp(0.4 * chance.texture(3 * unit))
     return np.asarray(body + chance.sometimes(0.55, 0.05, 0.7) * glow)
 
@@ -196,11 +202,11 @@ def stained_tissue(specimen: Specimen) -> FloatArray:
     """(3, row, column): nuclei in haematoxylin, some in a brown marker, among eosin-stained tissue."""
     chance, unit = specimen.chance, specimen.unit
     hollow = specimen.some(chance.between(0, 0.9)) * specimen.dome(0.7) * chance.between(0.2, 0.85)
-    chromatin = np.exp(chance.between(0.1, 0.45) * specimen.grain()) * (1 - hollow)
+    chromatin = np.exp(chance.between(0.1, 0.55) * specimen.grain()) * (1 - hollow)
     chromatin += chance.between(0, 1) * specimen.nucleoli() + chance.between(0, 0.6) * specimen.rim(0.8, 0.5)
     nuclei = chromatin * specimen.each(chance.between(0.1, 0.4)) * blurred(specimen.inside, 0.6 * unit)
     weave = chance.between(0, 0.45) * chance.fibres(chance.between(0.6, 2) * unit)
-    tissue = np.exp(weave + chance.between(0.1, 0.45) * chance.rough(0.7 * unit, 9 * unit))
+    tissue = np.exp(weave + chance.between(0.1, 0.5) * chance.rough(0.5 * unit, 9 * unit))
     clefts = chance.rough(2 * unit, 14 * unit) + weave
     tissue *= np.clip((chance.between(0.2, 2.5) - clefts) * chance.between(1, 4), 0.03, 1)
     retracted = blurred(specimen.some(chance.sometimes(0.5, 0, 0.7)), chance.between(1.5, 4) * unit)

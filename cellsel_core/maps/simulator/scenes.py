@@ -48,5 +48,8 @@ def random_scene(rng: np.random.Generator, side: int, diameter: float) -> Scene:
     else:
         image = image * chance.sign({"membrane": 0.5, "anything": 0.5}.get(look, 0.88))
         image = camera.coloured(chance, image, specimen.inside) if chance.happens(0.25) else image[None]
-    image = camera.photographed(chance, camera.soiled(chance, image, specimen.unit), specimen.unit)
-    return Scene(image, specimen.layout.labels)
+    image, labels = camera.soiled(chance, image, specimen.unit), specimen.layout.labels
+    if chance.happens(0.04):
+        image, visible = camera.shadowed(chance, image, specimen.unit)
+        labels = labels * (visible > 0.3)
+    return Scene(camera.photographed(chance, image, specimen.unit), labels)

@@ -1,0 +1,139 @@
+"""What a forest knows besides the cells that were picked: near misses, and a clump's other readings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cellsel_core.arrays import BoolArray, FloatArray, IntArray
+from cellsel_core.candidates.forest import NONE, Forest
+from cellsel_core.geometry import Box, Region
+from cellsel_core.images.tiles import Tile
+from cellsel_core.maps.maps import WORKING_DIAMETER
+from cellsel_core.marks import Dot
+from cellsel_core.model.analysis import Analysis, Found, ScoredTile
+from cellsel_core.selection.dynamic import select_best
+from cellsel_core.selection.pins import pinned
+
+_NEAR_MISS_LOG_ODDS = 1.75
+"""A candidate that falls short by less has a chance of at least 15%."""
+_WITHIN_SHARE = 0.8
+_SMALLEST_CELL = 0.15 * np.pi / 4 * WORKING_DIAMETER**2
+_MOST_SPLITS = 4
+_MOST_MERGES = 3
+
+
+def tile_at(analysis: Analysis, point: Dot) -> Tile:
+    row, column = analysis.working.to_working(np.array(point))
+    return next(tile for tile in analysis.tiles if tile.core.holds(row, column))
+
+
+def near_misses(analysis: Analysis, tile: Tile) -> list[Found]:
+    """The candidates that were almost picked, where nothing was."""
+    scored = analysis.scored(tile)
+    forest, gains = scored.forest, analysis.gains(scored)
+    if not len(forest):
+        return []
+    picked = analysis.model.method.select(forest, gains)
+    is_free = (forest.nearest_marked(picked) == NONE) & ~forest.upwards(picked, np.logical_or)
+    eased = gains + _NEAR_MISS_LOG_ODDS * analysis.model.temperature
+    missed = select_best(forest, pinned(forest, eased, barred=~is_free))
+    return analysis.outlined(scored, missed & tile.core.holding(forest.centres + tile.window[:2]), gains)
+
+
+def refills(
+    analysis: Analysis, tile: Tile, vacated: Sequence[Region], taken: Sequence[Region]
+) -> list[Found]:
+    """The best cells within those that gave way, with the candidates under `taken` pinned out."""
+    scored = analysis.scored(tile)
+    forest, gains = scored.forest, analysis.gains(scored, taken=taken)
+    if not len(forest):
+        return []
+    labels = np.zeros(tile.window.shape, np.int32)
+    for label, region in enumerate(vacated, start=1):
+        if part := analysis.working.working_region(region, tile.window):
+            part.paint(labels, tile.window, label)
+    nodes, _, shared = forest.overlaps(labels)
+    barred = np.ones(len(forest), bool)
+    barred[nodes[shared >= _WITHIN_SHARE * forest.areas[nodes]]] = False
+    return analysis.outlined(scored, select_best(forest, pinned(forest, gains, barred=barred)), gains)
+
+
+def unpicked_candidate(analysis: Analysis, dot: Dot, neighbours: Sequence[Dot]) -> Region | None:
+    """The best candidate under a click on a missed cell, which takes in no other cell or dot."""
+    scored = analysis.scored(tile_at(analysis, dot))
+    forest, gains = scored.forest, analysis.gains(scored)
+    if not (path := forest.path(_node_at(analysis, scored, dot))):
+        return None
+    is_taken = analysis.model.method.select(forest, gains)
+    if is_taken[path].any():
+        return None
+    is_taken[[node for other in neighbours if (node := _node_at(analysis, scored, other)) != NONE]] = True
+    is_taken = forest.upwards(is_taken, np.logical_or)
+    free = [node for node in path if not is_taken[node] and forest.areas[node] >= _SMALLEST_CELL]
+    found = _regions(analysis, scored, gains, [max(free, key=lambda node: gains[node])]) if free else []
+    return found[0] if found and found[0].holds(*dot) else None
+
+
+def other_readings(analysis: Analysis, cell: Region) -> list[list[Region]]:
+    """Other ways to read a cell and its neighbours, the likeliest first: in pieces, or as part of more."""
+    scored = analysis.scored(tile_at(analysis, cell.centre))
+    forest, gains = scored.forest, analysis.gains(scored)
+    mask = analysis.working.mask_of([cell], scored.tile.window)
+    if not len(forest) or not (shared := forest.sums(mask)).any():
+        return []
+    iou = shared / (forest.areas + mask.sum() - shared)
+    node = int(iou.argmax())
+    picked = analysis.model.method.select(forest, gains)
+    finite = np.maximum(gains, -10 * analysis.model.temperature)
+
+    def worth(nodes: list[int]) -> float:
+        """What the selection would gain by it."""
+        return float(
+            finite[nodes].sum() - finite[picked & forest.contains(max(node, *nodes), _all(forest))].sum()
+        )
+
+    readings = [*_splits(forest, node), *([above] for above in forest.path(node)[1 : 1 + _MOST_MERGES])]
+    readings += [[node]] * bool(iou[node] < _WITHIN_SHARE)
+    outlined = (
+        _regions(analysis, scored, gains, nodes) for nodes in sorted(readings, key=worth, reverse=True)
+    )
+    return [regions for regions in outlined if regions]
+
+
+def _splits(forest: Forest, node: int) -> Iterator[list[int]]:
+    """Ever finer pieces, parting the largest first. Slivers are left out."""
+    pieces, last = [node], [node]
+    for _ in range(3 * _MOST_SPLITS):
+        if (
+            not (parents := [piece for piece in pieces if forest.child_counts[piece]])
+            or len(last) > _MOST_SPLITS
+        ):
+            return
+        parent = max(parents, key=lambda piece: forest.areas[piece])
+        pieces = [
+            *(piece for piece in pieces if piece != parent),
+            *np.flatnonzero(forest.parents == parent).tolist(),
+        ]
+        cells = [piece for piece in pieces if forest.areas[piece] >= _SMALLEST_CELL]
+        if cells and (len(cells) != len(last) or forest.areas[cells].sum() < 0.85 * forest.areas[last].sum()):
+            yield cells
+            last = cells
+
+
+def _all(forest: Forest) -> IntArray:
+    return np.arange(len(forest))
+
+
+def _node_at(analysis: Analysis, scored: ScoredTile, dot: Dot) -> int:
+    pixel, window = Box.at(*analysis.working.to_working(np.array(dot))), scored.tile.window
+    if pixel.clipped(window).is_empty:
+        return NONE
+    return int(scored.forest.node_of_pixel[pixel.top - window.top, pixel.left - window.left])
+
+
+def _regions(analysis: Analysis, scored: ScoredTile, gains: FloatArray, nodes: list[int]) -> list[Region]:
+    picked: BoolArray = np.isin(_all(scored.forest), nodes)
+    regions = (region for region, _ in analysis.outlined(scored, picked, gains))
+    return sorted(regions, key=lambda region: -region.area)
