@@ -19,6 +19,7 @@ from cellsel_core.files.marks_folder import COMPLETE, NOT_CELLS, match_marks
 from cellsel_core.files.naming import folded, full_path
 from cellsel_core.images.formats.choice import plain_errors
 from cellsel_core.images.reading import Reading, find_images, open_image
+from cellsel_core.results.areas import Area, Coverage, read_areas
 from cellsel_core.results.conditions import read_image_table
 from cellsel_core.results.settings import ResultSettings
 
@@ -67,9 +68,7 @@ def jobs_for(paths: Sequence[Path], reading: Reading, companions: Companions) ->
         jobs.append(replace(job, outlines={CELLS: cells[image][0]} if cells[image] else {}))
     jobs = _with_tables(jobs, companions)
     if companions.manual_counts and companions.manual_counts.is_dir():
-        jobs = [
-            each for job in jobs for each in _with_marks_counted(job, marks[job.path], companions.importing)
-        ]
+        jobs = counts_from(companions.manual_counts, jobs, companions.importing)
     return jobs
 
 
@@ -87,6 +86,37 @@ def _with_tables(jobs: Sequence[Job], companions: Companions) -> list[Job]:
                 raise CellSelError(f"{table} has no condition or replicate for {missing[0]}{more}.")
             jobs = [replace(job, **typed.get(job.path, {})) for job in jobs]
     return jobs
+
+
+def without_results(images: Sequence[Path]) -> list[Path]:
+    """Without the label images, overlays and plots that a run has written."""
+    holds_results = cache(lambda folder: (folder / RECEIPTS).is_dir())
+
+    def is_result(path: Path) -> bool:
+        folders = filter(holds_results, path.parents[1:])
+        return any((folder / RECEIPTS / f"{path.relative_to(folder)}.sha").exists() for folder in folders)
+
+    return [path for path in images if not is_result(full_path(path))]
+
+
+def areas_from(source: Path, jobs: Sequence[Job]) -> list[list[Area]]:
+    """For each job of one plane, the regions that a file, or its file in a folder, gives it."""
+    files, found = _matched(source, list(dict.fromkeys(job.path for job in jobs))), []
+    for job in jobs:
+        areas: list[Area] = []
+        if files.get(job.path) and job.position:
+            with open_image(job.path, job.reading) as image:
+                backdrop = Backdrop.of(image.plane(job.position), image)
+                areas = [area for file in files[job.path] for area in read_areas(file, backdrop)]
+                Coverage.of(areas, backdrop.plane)
+        found.append(areas)
+    return found
+
+
+def counts_from(folder: Path, jobs: Sequence[Job], importing: Importing = AS_WRITTEN) -> list[Job]:
+    """The jobs, with the number of marks in `folder` as the manual count of each plane that has a file."""
+    files = _matched(folder, list(dict.fromkeys(job.path for job in jobs)))
+    return [each for job in jobs for each in _with_marks_counted(job, files.get(job.path, ()), importing)]
 
 
 def read_settings(path: Path) -> ResultSettings:
@@ -117,16 +147,11 @@ def _images_among(paths: Sequence[Path], companions: Companions) -> list[Path]:
         for source in vars(companions).values()
         if isinstance(source, Path) and not any(path.is_relative_to(full_path(source)) for path in named)
     }
-    holds_results = cache(lambda folder: (folder / RECEIPTS).is_dir())
-
-    def is_image(path: Path) -> bool:
-        is_result = any(
-            holds_results(folder) and (folder / RECEIPTS / f"{path.relative_to(folder)}.sha").exists()
-            for folder in path.parents[1:]
-        )
-        return path in named or not (is_result or others & {path, *path.parents})
-
-    images = [path for path in find_images(paths) if is_image(full_path(path))]
+    found = find_images(paths)
+    wanted = {
+        path for path in without_results(found) if not others & {full_path(path), *full_path(path).parents}
+    }
+    images = [path for path in found if path in wanted or full_path(path) in named]
     if not images:
         raise CellSelError(f"{paths[0]} holds no images, only results.")
     return images

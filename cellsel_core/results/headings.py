@@ -1,5 +1,7 @@
 """Columns' names and values as people read them."""
 
+from collections.abc import Mapping, Sequence
+
 _UNITS = {
     "_per_mm2": " per mm²",
     "_um2": " (µm²)",
@@ -17,6 +19,12 @@ def heading(column: str) -> str:
     ending = next((ending for ending in _UNITS if column.endswith(ending)), "")
     words = column.removesuffix(ending).replace("percent_", "% ").replace("_", " ").replace("feret", "Feret")
     return words[:1].upper() + words[1:] + _UNITS.get(ending, "")
+
+
+def idle_columns(rows: Sequence[Mapping[str, object]]) -> set[str]:
+    """Those that tell a reader nothing: an axis of one plane, or messages where there are none."""
+    usual = {"series": 1, "z": 1, "t": 1, "message": ""}
+    return {name for name, value in usual.items() if all(row.get(name, value) == value for row in rows)}
 
 
 def shown(value: object) -> str:

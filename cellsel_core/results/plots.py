@@ -87,6 +87,10 @@ def scatter(results: Results, x: str, y: str) -> Plot:
     return Plot(f"{y}_against_{x}", partial(_draw_scatter, results, x, y))
 
 
+def marker_histogram(results: Results, marker: Marker) -> Plot:
+    return Plot(f"{marker.name}_threshold", partial(_draw_marker, results, marker))
+
+
 def against_manual(results: Results) -> Plot:
     return Plot("automatic_against_manual", partial(_draw_agreement, results))
 
@@ -97,10 +101,7 @@ def usual_plots(results: Results) -> list[Plot]:
     plots = [by_condition(summary, measure) for measure in summary.measures if measure not in _NOT_PLOTTED]
     sizes: list[str] = [name for name in ("area_um2", "min_feret_um") if name in columns] or ["area_px"]
     plots += (histogram(results, name) for name in sizes if name in columns)
-    plots += (
-        Plot(f"{marker.name}_threshold", partial(_draw_marker, results, marker))
-        for marker in results.settings.markers
-    )
+    plots += (marker_histogram(results, marker) for marker in results.settings.markers)
     plots += [against_manual(results)] if agreement(results) else []
     for wanted in results.settings.plots:
         x, *y = (results.measurement(name) for name in wanted.split(",", 1))

@@ -11,7 +11,7 @@ from cellsel_core.images.reading import open_image
 from cellsel_core.progress import Progress, Reporter, silent
 from cellsel_core.results import overlays
 from cellsel_core.results.experiment import Entry, Results, header_of
-from cellsel_core.results.headings import heading, shown
+from cellsel_core.results.headings import heading, idle_columns, shown
 from cellsel_core.results.methods import described
 from cellsel_core.results.plots import usual_plots
 from cellsel_core.results.summary import Summary, agreement
@@ -105,10 +105,7 @@ def _suspects(results: Results, reasons: dict[int, list[str]], pictured: Sequenc
 
 def _counts(results: Results) -> Iterator[str]:
     for rows in filter(None, (results.rows, results.region_rows)):
-        idle = {
-            "message",
-            *(axis for axis in ("series", "z", "t") if {row.get(axis, 1) for row in rows} == {1}),
-        }
+        idle = {"message", *idle_columns(rows)}
         yield "" if rows is results.rows else "<h3>In each region</h3>"
         yield from _table([{name: value for name, value in row.items() if name not in idle} for row in rows])
 

@@ -1,0 +1,1 @@
+"""The Results panel, and the tables and plots under the canvas."""

@@ -1,0 +1,231 @@
+"""The project's results, measured in the background by the same batch as `cellsel run`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from cellsel_app.window import problems
+from cellsel_app.window.document.background import Stopped
+from cellsel_app.window.document.document import Document
+from cellsel_core.errors import CellSelError
+from cellsel_core.progress import Progress, Reporter
+from cellsel_core.project.cache import cache_folder
+from cellsel_core.project.records import Place
+from cellsel_core.results.settings import ResultSettings
+
+if TYPE_CHECKING:
+    from cellsel_core.results.experiment import Column, Results
+    from cellsel_core.results.measuring import Measured
+    from cellsel_core.results.tallies import Row
+    from cellsel_core.results.writing import Outputs
+
+Answer = TypeVar("Answer")
+_LANE = "results"
+"""One thread, so that nothing reads the records while a run is replacing them."""
+_QUIET_MS = 250
+_NO_EFFECT = "view", "reviewed", "display"
+
+
+class Digest(NamedTuple):
+    """The results, with all that takes time to work out from them."""
+
+    results: Results
+    tables: dict[str, list[Row]]
+    reasons: dict[int, list[str]]
+    levels: dict[str, Column]
+    measures: list[str]
+
+
+class Answers(QObject):
+    """`digest` is of an earlier state of the project unless `is_current`. `here` is for the plane on show."""
+
+    changed = Signal()
+    progressed = Signal(object)
+
+    def __init__(self, document: Document, parent: QObject) -> None:
+        super().__init__(parent)
+        self._document = document
+        self.digest: Digest | None = None
+        self.here: tuple[int, Measured] | None = None
+        self.problem = ""
+        self.is_current = self.is_measuring = self.is_exporting = self.is_paused = False
+        self._is_watched = False
+        self._revision = self._stops = 0
+        self._quiet = QTimer(self, singleShot=True, interval=_QUIET_MS)
+        self._quiet.timeout.connect(problems.guarded(self._measure_if_wanted))
+        document.edited.connect(self._follow_edit)
+        document.place_changed.connect(self._follow_place)
+
+    @property
+    def settings(self) -> ResultSettings:
+        return ResultSettings.from_json(self._document.project.result_settings)
+
+    def change(self, label: str, **fields: Any) -> None:
+        self._document.project.set_result_settings(replace(self.settings, **fields).to_json(), label)
+
+    def kind_number(self, name: str | None) -> int:
+        kinds = self._document.project.kinds
+        return next((number for number, kind in kinds.items() if kind.name == name), min(kinds))
+
+    def watch(self, is_watched: bool) -> None:
+        """Results follow every edit only while they are on show."""
+        self._is_watched = is_watched
+        self._measure_if_wanted()
+
+    def resume(self) -> None:
+        self.is_paused, self.problem = False, ""
+        self._outdate()
+        self._measure_if_wanted()
+
+    def stop(self) -> None:
+        self._stops += 1
+        self.is_paused, self.is_exporting = True, False
+        self._outdate()
+
+    def ask(self, work: Callable[[Results], Answer], done: Callable[[Answer], object]) -> None:
+        """Work on the current results in the background. No answer comes once they are out of date."""
+        if self.digest and self.is_current:
+            results, revision = self.digest.results, self._revision
+
+            def attempt() -> Answer:
+                if revision != self._revision:
+                    raise Stopped
+                return work(results)
+
+            self._document.threads.run(
+                attempt, lambda got: revision == self._revision and done(got), lane=_LANE
+            )
+
+    def export(
+        self,
+        out: Path,
+        outputs: Outputs,
+        done: Callable[[Results], object],
+        failed: Callable[[Exception], object],
+    ) -> None:
+        """Edits made meanwhile do not stop it."""
+        stops, project = self._stops, self._document.project.path
+        report = self._reporter(lambda: stops == self._stops)
+
+        def ending(call: Callable[[Any], object]) -> Callable[[Any], None]:
+            def end(value: object) -> None:
+                self.is_exporting = False
+                self.resume()
+                call(value)
+
+            return end
+
+        self.is_exporting = True
+        self._outdate()
+        self._document.threads.run(
+            lambda: _run(project, out, outputs, report), ending(done), ending(failed), _LANE
+        )
+
+    def show(self, entry: int, cell: int = 0, kind: str | None = None) -> None:
+        """Go to a plane of the results, and to one of its objects."""
+        if self.digest is None:
+            return
+        found, document = self.digest.results.entries[entry], self._document
+        if cell and found.position:
+            number = self.kind_number(kind or self.digest.results.kinds[0])
+            document.show_cell(found.path, found.position, cell, number)
+        elif (image := document.image_at(found.path)) is not None:
+            document.go_to(Place(image, found.position)) if found.position else document.go_to_image(image)
+
+    def _follow_edit(self, shelves: set[str]) -> None:
+        if not all(shelf.startswith(_NO_EFFECT) for shelf in shelves):
+            self.problem = ""
+            self._outdate()
+            self._quiet.start()
+
+    def _outdate(self) -> None:
+        self._revision += 1
+        self.is_current = self.is_measuring = False
+        self.changed.emit()
+
+    def _measure_if_wanted(self) -> None:
+        is_idle = not (
+            self.is_current or self.is_measuring or self.is_exporting or self.is_paused or self.problem
+        )
+        if self._document.is_closed or not (self._is_watched and is_idle and self._document.project.images):
+            return
+        revision, project = self._revision, self._document.project.path
+        report = self._reporter(lambda: revision == self._revision)
+
+        def arrive(digest: Digest | None, error: Exception | None = None) -> None:
+            if revision == self._revision:
+                self.digest, self.is_current, self.is_measuring = digest, digest is not None, False
+                self.problem = self._document.worded(error) if error else ""
+                self._follow_place()
+                if error and not isinstance(error, CellSelError):
+                    self.problem = "The images could not be measured."
+                    problems.report(error)
+
+        self.is_measuring = True
+        self.changed.emit()
+        self._document.threads.run(
+            lambda: _digested(_run(project, None, None, report)),
+            arrive,
+            lambda error: arrive(None, error),
+            _LANE,
+        )
+
+    def _follow_place(self) -> None:
+        place, self.here = self._document.place, None
+        self.changed.emit()
+        if place is None:
+            return
+        path = self._document.project.path_of(place.image)
+
+        def read(results: Results) -> tuple[int, Measured] | None:
+            for index, entry in enumerate(results.entries):
+                if entry.record and entry.position == place.position and entry.path == path:
+                    return index, entry.record.measured()
+            return None
+
+        def arrive(here: tuple[int, Measured] | None) -> None:
+            if place == self._document.place:
+                self.here = here
+                self.changed.emit()
+
+        self.ask(read, arrive)
+
+    def _reporter(self, is_wanted: Callable[[], bool]) -> Reporter:
+        threads, last = self._document.threads, [("", 0)]
+
+        def report(step: Progress) -> None:
+            if threads.is_closed or not is_wanted():
+                raise Stopped
+            if (shown := (step.stage, round(100 * step.fraction))) != last[0]:
+                last[0] = shown
+                threads.post(lambda: self.progressed.emit(step))
+
+        return report
+
+
+def _run(project: Path, out: Path | None, outputs: Outputs | None, report: Reporter) -> Results:
+    report(Progress("Opening images", 0))
+    from cellsel_core.batch.running import Outputs, Workers, run_batch
+    from cellsel_core.batch.stores import store_for
+    from cellsel_core.project.batching import batch_of
+
+    store = store_for(project, cache_folder() / "results")
+    return run_batch(
+        batch_of(project), out, outputs or Outputs(), Workers(isolated=True), report=report, store=store
+    )
+
+
+def _digested(results: Results) -> Digest:
+    from cellsel_core.results.summary import Summary
+    from cellsel_core.results.suspicion import reasons_to_look
+    from cellsel_core.results.writing import small_tables
+
+    summary = Summary.of(results)
+    tables = small_tables(results) | {"summary": summary.conditions}
+    levels = {marker.name: results.marker_column(marker) for marker in results.settings.markers}
+    return Digest(results, tables, reasons_to_look(results), levels, summary.measures)

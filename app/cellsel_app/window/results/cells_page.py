@@ -1,0 +1,79 @@
+"""Which cells count: their kind, the edge rule, their size, and the width of their outlines."""
+
+from PySide6.QtGui import QColor
+
+from cellsel_app.window import theme
+from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.results.answers import Answers
+from cellsel_app.window.results.page import Page, SizeField
+from cellsel_app.window.widgets import Choice, column, heading, note
+
+_EDGE_RULES = (
+    ("Count, but leave out of sizes", "count"),
+    ("Count, and measure too", "keep"),
+    ("Drop at the top and left", "half"),
+    ("Drop them all", "drop"),
+)
+
+
+class CellsPage(Page):
+    title = "Cells"
+
+    def __init__(self, answers: Answers, canvas: Canvas) -> None:
+        super().__init__(answers, canvas)
+        change = answers.change
+        self.edge = Choice(lambda rule: change("change the edge rule", edge=rule))
+        self.smallest = SizeField(
+            "Least area", lambda size: change("change a filter", min_area=size), "any", "²"
+        )
+        self.largest = SizeField(
+            "Greatest area", lambda size: change("change a filter", max_area=size), "any", "²"
+        )
+        self.grow = SizeField(
+            "Grow (or − shrink) by", lambda size: change("change the width", grow=size), "0"
+        )
+        self.kind = Choice(lambda name: change("choose the cells", kind=name))
+        self._legend, self._spots = note(), note()
+        self.setLayout(
+            column(
+                *(heading("Cells on the image's edge"), self.edge),
+                *(heading("Size"), self.smallest, self.largest, self.grow, self._legend),
+                *(heading("Spots in each cell"), self.kind, self._spots, None),
+            )
+        )
+
+    def refresh(self) -> None:
+        settings, plane = self.answers.settings, self.document.plane
+        self.edge.offer(_EDGE_RULES, settings.edge)
+        for field, size in (
+            (self.smallest, settings.min_area),
+            (self.largest, settings.max_area),
+            (self.grow, settings.grow),
+        ):
+            field.show_size(size, bool(plane and plane.pixel_size))
+        names = [kind.name for kind in self.document.project.kinds.values()]
+        cells = settings.kind or names[0]
+        self.kind.offer([(f"Count inside {name}", name) for name in names], cells)
+        self.kind.setVisible(len(names) > 1 or cells not in names)
+        others = ", ".join(name for name in names if name != cells)
+        self._spots.setText(
+            f"Counted in each: {others}."
+            if others
+            else "Add a second kind of object, and it is counted in each cell."
+        )
+        self._legend.setText("")
+        if self.answers.here:
+            measured = self.answers.here[1]
+            unsized = 0 if settings.edge == "keep" else measured.cells["on_edge"].sum()
+            self._legend.setText(
+                f"In this image: {measured.facts.dropped:,} dropped (pink), and {unsized:,} counted but left "
+                "out of sizes (grey)."
+            )
+
+    def tints(self) -> dict[int, QColor]:
+        if not (self.answers.here and (cells := self.document.cells())):
+            return {}
+        table = self.answers.here[1].cells
+        dropped = {cell.id for cell in cells} - set(table["cell"].tolist())
+        unsized = [] if self.answers.settings.edge == "keep" else table["cell"][table["on_edge"]].tolist()
+        return dict.fromkeys(dropped, QColor(theme.NOT_CELL)) | dict.fromkeys(unsized, QColor(theme.EXCLUDED))

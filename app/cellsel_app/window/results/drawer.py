@@ -1,0 +1,189 @@
+"""Tables and plots, under the canvas, which shows whatever is clicked in them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QMenu, QSplitter, QWidget
+
+from cellsel_app.window import dialogs
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.results.answers import Answers, Digest
+from cellsel_app.window.results.groups_page import FIELDS, groups_of, set_group
+from cellsel_app.window.results.plot_view import PlotView, plot_of
+from cellsel_app.window.results.table import Columns, Table
+from cellsel_app.window.widgets import Choice, button, column, frame, note, row
+from cellsel_core.files.exporting import Exporter
+from cellsel_core.results.headings import heading
+
+if TYPE_CHECKING:
+    from cellsel_core.results.tallies import Row
+
+GROUPS = "groups"
+_TABLES = {"counts": "Images", "regions": "Regions", "replicates": "Replicates", "summary": "Conditions"}
+_PLOTS = {
+    "condition": "By condition",
+    "histogram": "Histogram",
+    "scatter": "Scatter",
+    "manual": "Against manual",
+}
+
+
+class Drawer(QWidget):
+    def __init__(self, answers: Answers, document: Document) -> None:
+        super().__init__()
+        self._answers, self._document = answers, document
+        self._chosen: dict[str, object] = {"table": "counts", "plot": "condition"}
+        self._shown: object = None
+        self._plotted: object = None
+        self._follow_row: Callable[[int], object] = lambda index: None
+        self.tables, self.plots, self.across, self.up = (
+            Choice(partial(self.choose, what)) for what in ("table", "plot", "x", "y")
+        )
+        self.table, self.plot, self._hint = Table(), PlotView(answers), note()
+        self.table.row_chosen.connect(lambda index: guarded(lambda: self._follow_row(index))())
+        self.save, menu = button("Save", lambda: None), QMenu(self)
+        for kind in "png", "svg":
+            menu.addAction(f"As {kind.upper()}…", guarded(partial(self._save, kind)))
+        self.save.setMenu(menu)
+        self.tables.setMinimumWidth(170)
+        self._hint.setWordWrap(False)
+        above_table, above_plot = (
+            row(self.tables, self._hint),
+            row(self.plots, self.across, self.up, self.save),
+        )
+        above_table.setStretch(1, 1)
+        for index in range(3):
+            above_plot.setStretch(index, 1)
+        halves = QSplitter(childrenCollapsible=False)
+        halves.addWidget(frame(column(above_table, self.table), margins=(8, 8, 4, 8)))
+        halves.addWidget(frame(column(above_plot, self.plot), margins=(4, 8, 8, 8)))
+        halves.setSizes([1000, 1000])
+        self.setLayout(column(halves))
+        self.setAutoFillBackground(True)
+        answers.changed.connect(guarded(self.refresh))
+
+    def choose(self, what: str, value: object) -> None:
+        self._chosen[what] = value
+        self.refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._plotted = None
+        guarded(self.refresh)()
+
+    def refresh(self) -> None:
+        if not self.isVisible() or self._document.is_closed:
+            return
+        digest = self._answers.digest
+        tables: list[tuple[str, object]] = [
+            (title, name) for name, title in _TABLES.items() if digest and name in digest.tables
+        ]
+        if digest:
+            tables[1:1] = [
+                (f"{heading(kind)} of this image", ("objects", kind)) for kind in digest.results.kinds
+            ]
+            tables.append((f"Worth a look ({len(digest.reasons):,})", "suspects"))
+            self._show_plot(digest)
+        self._show_table(self._offer(self.tables, "table", [*tables, ("Groups (type in)", GROUPS)]))
+        self.save.setEnabled(self._answers.is_current)
+
+    def _offer(
+        self, choice: Choice, what: str, options: Sequence[tuple[str, object]], usual: int = 0
+    ) -> object:
+        values = [value for _, value in options]
+        value = self._chosen[what] if self._chosen.get(what) in values else values[usual] if values else None
+        choice.offer(options, value)
+        return value
+
+    def _show_table(self, name: object) -> None:
+        answers, document, digest = self._answers, self._document, self._answers.digest
+        # Filling it afresh would end any typing in it.
+        sources = (
+            [document.project.images]
+            if name == GROUPS
+            else [digest, answers.here if isinstance(name, tuple) else None]
+        )
+        is_stale = name != GROUPS and not answers.is_current
+        self._hint.setText(
+            "Out of date" if is_stale else "Select several rows to fill them all" * (name == GROUPS)
+        )
+        if self._shown == (name, *map(id, sources)):
+            return
+        self._shown, self._sources = (name, *map(id, sources)), sources
+        if name == GROUPS or digest is None:
+            editing = {
+                field: lambda rows, text, field=field: set_group(document, rows, field, text)
+                for field in FIELDS
+            }
+            self._follow_row = lambda index: document.go_to_image(list(document.project.images)[index])
+            self.table.show_columns(groups_of(document), editing)
+        elif isinstance(name, tuple):
+            entry, measured = answers.here or (0, None)
+            table = digest.results.object_table(measured, name[1]) if measured else {}
+            self._follow_row = lambda index: answers.show(
+                entry, int(next(iter(table.values()))[index]), name[1]
+            )
+            self.table.show_columns(table)
+        else:
+            rows, entries = _rows_of(digest, str(name))
+            self._follow_row = lambda index: answers.show(entries[index]) if entries else None
+            self.table.show_columns(_columns_of(rows))
+
+    def _show_plot(self, digest: Digest) -> None:
+        plots = [
+            (title, name)
+            for name, title in _PLOTS.items()
+            if name != "manual" or "agreement" in digest.tables
+        ]
+        kind = self._offer(self.plots, "plot", plots)
+        names = digest.measures if kind == "condition" else digest.results.measurements
+        options = [(heading(name), name) for name in names]
+        area = next((names.index(name) for name in ("area_um2", "area_px") if name in names), 0)
+        level = next((at for at, name in enumerate(names) if name.startswith("mean_")), 0)
+        axes = [self._offer(self.across, "x", options, area), self._offer(self.up, "y", options, level)]
+        count = {"manual": 0, "scatter": 2}.get(str(kind), 1)
+        for choice, is_used in (self.across, count > 0), (self.up, count > 1):
+            choice.setVisible(is_used)
+            choice.view().setMinimumWidth(220)
+        wanted = tuple(map(str, (kind, *axes[:count])))
+        if self._answers.is_current and self._plotted != (wanted, digest.results):
+            self._plotted = wanted, digest.results
+            self.plot.show_plot(wanted)
+
+    def _save(self, kind: str) -> None:
+        from cellsel_core.results.writing import file_name
+
+        wanted = self.plot.wanted
+        suggested = self._document.project.path.with_name(f"{file_name(' '.join(wanted))}.{kind}")
+        if path := dialogs.choose_new_file(self, "Save the plot", suggested):
+            # The dialog has asked before a file is replaced.
+            self._answers.ask(
+                lambda results: plot_of(wanted, results).save(path, Exporter(overwrite=True)),
+                lambda _: self._document.told.emit(f"Saved {path.name}."),
+            )
+
+
+def _rows_of(digest: Digest, name: str) -> tuple[list[Row], Sequence[int]]:
+    """A table's rows, and the entry that each leads to, if they lead anywhere."""
+    results = digest.results
+    if name == "suspects":
+        rows: list[Row] = [
+            {"image": results.entries[at].image, "why": " ".join(why)} for at, why in digest.reasons.items()
+        ]
+        return rows, list(digest.reasons)
+    if name == "summary":
+        return [row | {"measure": heading(str(row["measure"]))} for row in digest.tables[name]], ()
+    in_regions = [at for at, counted in enumerate(results.counted) for _ in counted.regions]
+    return digest.tables[name], {"counts": range(len(results.entries)), "regions": in_regions}.get(name, ())
+
+
+def _columns_of(rows: Sequence[Row]) -> Columns:
+    from cellsel_core.results.experiment import header_of
+    from cellsel_core.results.headings import idle_columns
+
+    idle = idle_columns(rows)
+    return {name: [row.get(name) for row in rows] for name in header_of(rows) if name not in idle}

@@ -1,0 +1,96 @@
+"""Asking where the results go, and what to write."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QLocale, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QWidget
+
+from cellsel_app.window import dialogs
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.results.answers import Answers
+from cellsel_app.window.widgets import button, column, heading, note, plural, row
+from cellsel_core.files.exporting import NotOurFile
+
+if TYPE_CHECKING:
+    from cellsel_core.results.experiment import Results
+    from cellsel_core.results.writing import Outputs
+
+_EXTRAS = {
+    "workbook": "One Excel workbook with every table",
+    "report": "A report with overlays, plots and methods",
+    "plots": "Each plot as PNG and SVG",
+    "overlays": "Each image with numbered outlines",
+    "decimal_comma": "Decimal commas in the CSV files (12,5;3)",
+}
+
+
+class ExportDialog(QDialog):
+    def __init__(self, answers: Answers, document: Document, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Export results")
+        self.setMinimumWidth(520)
+        self._answers, self._document = answers, document
+        project = document.project.path
+        self.folder = QLineEdit(str(project.with_name(f"{project.stem} results")))
+        self.extras = {name: QCheckBox(text) for name, text in _EXTRAS.items()}
+        for name in "workbook", "report":
+            self.extras[name].setChecked(True)
+        self.extras["decimal_comma"].setChecked(QLocale().decimalPoint() == ",")
+        self.start = button("Export", self.accept, "primary")
+        layout = column(
+            *(heading("Folder"), row(self.folder, button("Choose…", self._choose))),
+            note("It gets the counts, a table of cells, label images, and ROIs for Fiji."),
+            heading("Also"),
+            *self.extras.values(),
+            row(None, button("Cancel", self.reject), self.start),
+            spacing=8,
+        )
+        layout.setContentsMargins(20, 12, 20, 16)
+        self.setLayout(layout)
+        self.start.setDefault(True)
+        self.folder.textChanged.connect(lambda text: self.start.setEnabled(bool(text.strip())))
+        self.accepted.connect(guarded(self._start))
+
+    def _choose(self) -> None:
+        if folder := dialogs.choose_folder(
+            self, "A folder for the results", self._document.project.path.parent
+        ):
+            self.folder.setText(str(folder))
+
+    def _start(self) -> None:
+        from cellsel_core.results.writing import Outputs
+
+        out = self._document.project.path.parent / Path(self.folder.text().strip()).expanduser()
+        self._export(out, Outputs(**{name: box.isChecked() for name, box in self.extras.items()}))
+
+    def _export(self, out: Path, outputs: Outputs) -> None:
+        again = partial(self._export, out, replace(outputs, overwrite=True))
+        parent = self.parentWidget() or self
+
+        def failed(error: Exception) -> None:
+            if not isinstance(error, NotOurFile):
+                raise error
+            dialogs.ask(parent, str(error), {"Replace all such files": again})
+
+        def done(results: Results) -> None:
+            from cellsel_core.results.writing import REPORT
+
+            text = f"The results of {plural(len(results.entries), 'image')} are in {out}."
+            if failures := results.failures:
+                text += f"\n\n{plural(len(failures), 'image')} had a problem; counts.csv says which."
+            shown = {"Open the report": out / REPORT} if outputs.report else {}
+            answers = {
+                words: partial(QDesktopServices.openUrl, QUrl.fromLocalFile(path))
+                for words, path in (shown | {"Open the folder": out}).items()
+            }
+            details = "\n".join(self._document.worded(Exception(entry.problem)) for entry in failures[:20])
+            dialogs.ask(parent, text, answers, decline="Close", details=details)
+
+        self._answers.export(out, outputs, done, failed)

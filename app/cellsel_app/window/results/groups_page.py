@@ -1,0 +1,153 @@
+"""Conditions, replicates and manual counts: from folders, typed in, or imported."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Signal
+
+from cellsel_app.window import dialogs
+from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.results.answers import Answers
+from cellsel_app.window.results.page import Page
+from cellsel_app.window.widgets import button, column, heading, label, note, plural, row
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.annotations import Importing, KindNeeded
+from cellsel_core.files.sheets import TABLE_ENDINGS
+from cellsel_core.results.conditions import from_folders, read_image_table
+from cellsel_core.results.headings import shown
+from cellsel_core.results.settings import typed_number
+
+FIELDS = "condition", "replicate", "manual_count"
+_MOST_LISTED = 8
+
+
+def groups_of(document: Document) -> dict[str, list[Any]]:
+    """A row for each of the project's images, with what was typed, or else what its folders say."""
+    images = document.project.images
+    folders = from_folders([document.project.path.parent / entry.path for entry in images.values()])
+    rows = list(zip(images.values(), folders, strict=True))
+    return {
+        "image": [document.name_of(image) for image in images],
+        "condition": [named[0] if entry.condition is None else entry.condition for entry, named in rows],
+        "replicate": [named[1] if entry.replicate is None else entry.replicate for entry, named in rows],
+        "manual_count": [entry.manual_count for entry in images.values()],
+    }
+
+
+def set_group(document: Document, rows: list[int], field: str, typed: str) -> None:
+    """Emptying a name goes back to the folder's."""
+    value: str | float | None = " ".join(typed.split()) or None
+    if field == "manual_count" and value:
+        if (value := typed_number(value, "manual count")) < 0:
+            raise CellSelError("A count cannot be below 0.")
+    elif isinstance(value, str):
+        # "Control" and "control" are one group, unless all of it is being renamed.
+        others = (name for index, name in enumerate(groups_of(document)[field]) if index not in rows)
+        value = next((name for name in others if name.casefold() == value.casefold()), value)
+    images = list(document.project.images)
+    document.project.change_images("change groups", {images[index]: {field: value} for index in rows})
+
+
+class GroupsPage(Page):
+    title = "Groups"
+    typing_wanted = Signal()
+
+    def __init__(self, answers: Answers, canvas: Canvas) -> None:
+        super().__init__(answers, canvas)
+        self.groups, self.agreement = label(wrap=True), note()
+        self.type_in = button("Type in…", self.typing_wanted.emit)
+        self.import_table = button(
+            "Import table…", self._import_table, tip="Image, condition, replicate, manual count"
+        )
+        self.count_marks = button(
+            "Count a folder of marks…", self._choose_marks, tip="a.csv or a.xml for a.tif"
+        )
+        self.setLayout(
+            column(
+                *(heading("Conditions"), self.groups),
+                note("Folders name them (drug/mouse 3/field.tif) unless you do. Means are over replicates."),
+                *(
+                    row(self.type_in, self.import_table),
+                    heading("Manual counts"),
+                    self.agreement,
+                    self.count_marks,
+                    None,
+                ),
+            )
+        )
+
+    def refresh(self) -> None:
+        table, is_blind = groups_of(self.document), self.document.is_blind
+        replicates: dict[str, Counter[str]] = defaultdict(Counter)
+        for condition, replicate in zip(table["condition"], table["replicate"], strict=True):
+            replicates[condition or "No condition"][replicate] += 1
+        lines = [
+            f"{name}: {plural(each.total(), 'image')}"
+            + (f", {plural(named, 'replicate')}" if (named := len(each.keys() - {""})) else "")
+            for name, each in replicates.items()
+        ]
+        if len(lines) > _MOST_LISTED + 1:
+            lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED:,} more"]
+        self.groups.setText("Hidden for the blind review." if is_blind else "\n".join(lines))
+        self.type_in.setEnabled(not is_blind)
+        agreement = self.answers.digest.tables.get("agreement") if self.answers.digest else None
+        self.agreement.setText(
+            f"In {agreement[0]['images']} images counted by hand, the model is off by "
+            f"{shown(agreement[0]['mean_absolute_difference'])} cells on average."
+            if agreement
+            else "Type or import counts made by hand, to compare the model with them."
+        )
+
+    def _paths(self) -> dict[Path, int]:
+        return {self.document.project.path_of(image): image for image in self.document.project.images}
+
+    def _import_table(self) -> None:
+        paths = self._paths()
+        for table in dialogs.choose_files(
+            self, "Import groups", TABLE_ENDINGS, self.document.project.path.parent
+        ):
+            self.document.in_background(partial(read_image_table, table, list(paths), FIELDS), self._apply)
+
+    def _choose_marks(self) -> None:
+        if folder := dialogs.choose_folder(self, "A folder of marks", self.document.project.path.parent):
+            self._count_marks(folder)
+
+    def _count_marks(self, folder: Path, *kinds: str) -> None:
+        from cellsel_core.batch.folders import counts_from
+        from cellsel_core.batch.jobs import Job
+
+        images = self.document.project.images
+        jobs = [
+            Job(path, images[at].reading)
+            for path, at in self._paths().items()
+            if len(images[at].positions()) == 1
+        ]
+
+        def count() -> dict[Path, dict[str, float]]:
+            counted = counts_from(folder, jobs, Importing(kinds))
+            return {
+                job.path: {"manual_count": job.manual_count}
+                for job in counted
+                if job.manual_count is not None
+            }
+
+        def failed(error: Exception) -> None:
+            if not isinstance(error, KindNeeded):
+                raise error
+            answers = {kind: partial(self._count_marks, folder, kind) for kind in (*error.choices[:6], "all")}
+            dialogs.ask(self, "The files hold several kinds of mark. Which are the cells?", answers)
+
+        self.document.in_background(count, self._apply, failed)
+
+    def _apply(self, typed: Mapping[Path, Mapping[str, Any]]) -> None:
+        changes = {image: typed[path] for path, image in self._paths().items() if path in typed}
+        self.document.project.change_images("import groups", changes)
+        self.document.told.emit(
+            f"Filled in {len(changes):,} of {plural(len(self.document.project.images), 'image')}."
+        )

@@ -1,0 +1,95 @@
+"""A histogram with a threshold that is dragged."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
+
+from cellsel_app.window import theme
+from cellsel_core.arrays import Array
+from cellsel_core.results.headings import shown
+
+POSITIVE = "#ff4fd8"
+_BINS, _MARGIN, _AXIS = 64, 8, 20
+
+
+class Histogram(QWidget):
+    """Both axes are compressed, so that a few bright cells neither vanish nor squeeze the dim ones."""
+
+    dragged = Signal(float)
+    released = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__(accessibleName="Histogram of the marker")
+        self.setCursor(Qt.CursorShape.SplitHCursor)
+        self.setFixedHeight(112)
+        self.threshold: float | None = None
+        self.is_held = False
+        self._values: Array | None = None
+        self._heights: Array = np.zeros(0)
+        self._low, self._span = 0.0, 1.0
+
+    def show_values(self, values: Array | None, threshold: float | None) -> None:
+        if values is not self._values:
+            self._values, self._heights = values, np.zeros(0)
+            if values is not None and len(known := values[np.isfinite(values)]):
+                self._low, self._span = float(known.min()), float(np.ptp(known)) or 1.0
+                counts = np.histogram(np.sqrt((known - self._low) / self._span), _BINS, (0, 1))[0]
+                self._heights = np.sqrt(counts / counts.max())
+        if not self.is_held:
+            self.threshold = threshold
+        self.update()
+
+    def x_of(self, value: float) -> float:
+        return _MARGIN + float(np.sqrt(np.clip((value - self._low) / self._span, 0, 1))) * (
+            self.width() - 2 * _MARGIN
+        )
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colours = theme.colours()
+        area = QRectF(self.rect()).adjusted(_MARGIN, _MARGIN, -_MARGIN, -_AXIS)
+        with QPainter(self) as painter:
+            painter.setPen(QColor(colours.line))
+            painter.setBrush(QColor(colours.field))
+            painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
+            painter.setPen(QColor(colours.muted))
+            if not len(self._heights):
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "No cells are measured yet")
+                return
+            cut, step = np.inf if self.threshold is None else self.x_of(self.threshold), area.width() / _BINS
+            for index, height in enumerate((self._heights * area.height()).tolist()):
+                bar = QRectF(area.left() + index * step, area.bottom() - height, step - 0.5, height)
+                painter.fillRect(bar, QColor(POSITIVE if bar.center().x() > cut else colours.faint))
+            axis = QRectF(area.left(), area.bottom(), area.width(), _AXIS)
+            for share, side in (
+                (0, Qt.AlignmentFlag.AlignLeft),
+                (0.25, Qt.AlignmentFlag.AlignHCenter),
+                (1, Qt.AlignmentFlag.AlignRight),
+            ):
+                painter.drawText(
+                    axis, side | Qt.AlignmentFlag.AlignVCenter, shown(self._low + share * self._span)
+                )
+            if self.threshold is not None:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(QPen(QColor(colours.text), 2))
+                painter.drawLine(QPointF(cut, area.top()), QPointF(cut, area.bottom()))
+                painter.drawEllipse(QPointF(cut, area.top() + 2), 4, 4)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.is_held = bool(len(self._heights)) and event.button() == Qt.MouseButton.LeftButton
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self.is_held:
+            share = np.clip((event.position().x() - _MARGIN) / (self.width() - 2 * _MARGIN), 0, 1)
+            # No finer than a hand can place it, so that the methods give a number that can be typed.
+            self.threshold = round(
+                float(self._low + share**2 * self._span), 3 - int(np.floor(np.log10(self._span)))
+            )
+            self.dragged.emit(self.threshold)
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self.is_held:
+            self.is_held = False
+            self.released.emit(self.threshold)

@@ -1,0 +1,164 @@
+"""Markers, each with one threshold for the experiment, which the canvas follows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QColor
+
+from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.results.answers import Answers
+from cellsel_app.window.results.histogram import POSITIVE, Histogram
+from cellsel_app.window.results.page import Page, SizeField
+from cellsel_app.window.widgets import Choice, NumberField, button, checkbox, column, frame, label, note, row
+from cellsel_core.arrays import Array
+from cellsel_core.results.headings import shown
+from cellsel_core.results.settings import Marker, ResultSettings
+
+
+class MarkersPage(Page):
+    title = "Markers"
+    tints_changed = Signal()
+
+    def __init__(self, answers: Answers, canvas: Canvas) -> None:
+        super().__init__(answers, canvas)
+        self._index = 0
+        self.choice = Choice(self._choose)
+        self.remove = button("Remove", self._remove)
+        self.histogram = Histogram()
+        self.histogram.dragged.connect(guarded(self._follow_threshold))
+        self.histogram.released.connect(guarded(lambda: self._change(threshold=self.histogram.threshold)))
+        self.threshold = NumberField(lambda level: self._change(threshold=level), "automatic")
+        self.share, self._hint = (
+            note(),
+            note("Add the channel of a marker, to count the cells that are positive for it."),
+        )
+        self.in_ring = checkbox(
+            "Measure in a ring around the cell", lambda is_on: self._change(in_ring=is_on)
+        )
+        self.ring = SizeField(
+            "Ring width",
+            lambda size: answers.change("change the ring", ring_width=size or ResultSettings().ring_width),
+            "",
+        )
+        self.subtract = checkbox(
+            "Subtract each image's background",
+            self._subtract,
+            tip="For every marker. Thresholds start afresh, since the levels change.",
+        )
+        self.control = Choice(lambda name: answers.change("choose the control", control=name))
+        self._details = frame(
+            column(
+                *(self.histogram, row(label("Positive above"), None, self.threshold), self.share),
+                *(self.control, self.subtract, self.in_ring, self.ring),
+            )
+        )
+        top = row(self.choice, self.remove)
+        top.setStretch(0, 1)
+        self.setLayout(column(top, self._hint, self._details, None))
+
+    @property
+    def marker(self) -> Marker | None:
+        markers = self.answers.settings.markers
+        return markers[min(self._index, len(markers) - 1)] if markers else None
+
+    def refresh(self) -> None:
+        settings, marker, digest, plane = (
+            self.answers.settings,
+            self.marker,
+            self.answers.digest,
+            self.document.plane,
+        )
+        taken = [each.name for each in settings.markers]
+        options: list[tuple[str, object]] = [
+            (_title(each), index) for index, each in enumerate(settings.markers)
+        ]
+        options = options or [("Add a marker…", None)]
+        options += (
+            (f"Add {_title(Marker(name))}", name)
+            for name in (plane.channel_names if plane else ())
+            if name not in taken
+        )
+        self.choice.offer(options, marker and settings.markers.index(marker))
+        for part in self.remove, self._details:
+            part.setVisible(marker is not None)
+        self._hint.setVisible(marker is None)
+        if marker is None:
+            return
+        values, level = self._values(), marker.threshold
+        if level is None and digest and values is not None and self.answers.is_current:
+            level = digest.results.thresholds[marker.name].value
+        self.histogram.show_values(values, level)
+        self.threshold.show_number(marker.threshold)
+        self.in_ring.setChecked(marker.in_ring)
+        self.ring.setVisible(marker.in_ring)
+        self.ring.show_size(settings.ring_width, False)
+        self.subtract.setChecked(settings.subtract_background)
+        names = [*(entry.condition for entry in (digest.results.entries if digest else ())), settings.control]
+        controls = [(f"Negative control: {name}", name) for name in dict.fromkeys(filter(None, names))]
+        self.control.offer([("No negative control", None), *controls], settings.control)
+        self.control.setVisible(bool(controls) and not self.document.is_blind)
+        self._follow_threshold()
+
+    def tints(self) -> dict[int, QColor]:
+        values, level, here = self._values(), self.histogram.threshold, self.answers.here
+        if values is None or level is None or not (here and self.answers.digest and self.marker):
+            return {}
+        _, entry, cell = self.answers.digest.levels[self.marker.name]
+        return dict.fromkeys(cell[(entry == here[0]) & (values > level)].tolist(), QColor(POSITIVE))
+
+    def _values(self) -> Array | None:
+        digest, marker = self.answers.digest, self.marker
+        if not (digest and marker and marker.name in digest.levels):
+            return None
+        is_alike = digest.results.settings.subtract_background == self.answers.settings.subtract_background
+        return digest.levels[marker.name].values if is_alike else None
+
+    def _follow_threshold(self) -> None:
+        values, level, marker = self._values(), self.histogram.threshold, self.marker
+        if values is None or not (known := np.isfinite(values).sum()):
+            self.share.setText("")
+        elif level is None:
+            self.share.setText(
+                "No threshold stands out. Click on the histogram to set one." * self.answers.is_current
+            )
+        else:
+            is_found = marker and marker.threshold is None and not self.histogram.is_held
+            positive = (values > level).sum()
+            self.share.setText(
+                f"{positive:,} of {known:,} cells ({positive / known:.1%}) in all images"
+                + (f" are above {shown(level)}." if is_found else ".")
+            )
+        self.tints_changed.emit()
+
+    def _choose(self, value: object) -> None:
+        markers = self.answers.settings.markers
+        self._index = value if isinstance(value, int) else len(markers)
+        if isinstance(value, str):
+            self.answers.change("add a marker", markers=(*markers, Marker(value)))
+        self.refresh()
+
+    def _change(self, **fields: Any) -> None:
+        # A level for the cell says nothing about its ring.
+        fields.setdefault("threshold", None)
+        markers = (
+            replace(each, **fields) if each == self.marker else each for each in self.answers.settings.markers
+        )
+        try:
+            self.answers.change("change a marker", markers=tuple(markers))
+        finally:
+            self.refresh()
+
+    def _subtract(self, is_on: bool) -> None:
+        markers = tuple(replace(each, threshold=None) for each in self.answers.settings.markers)
+        self.answers.change("change the background", subtract_background=is_on, markers=markers)
+
+    def _remove(self) -> None:
+        markers = tuple(each for each in self.answers.settings.markers if each != self.marker)
+        self.answers.change("remove a marker", markers=markers, **({} if markers else {"control": None}))
+
+
+def _title(marker: Marker) -> str:
+    return f"{'channel ' * marker.channel.isdecimal()}{marker.channel}{' (ring)' * marker.in_ring}"

@@ -1,0 +1,45 @@
+"""What the pages of the Results panel have in common."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QWidget
+
+from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.results.answers import Answers
+from cellsel_app.window.widgets import NumberField, label, row
+from cellsel_core.results.settings import Size
+
+
+class Page(QWidget):
+    title: ClassVar[str]
+
+    def __init__(self, answers: Answers, canvas: Canvas) -> None:
+        super().__init__()
+        self.answers, self.canvas, self.document = answers, canvas, canvas.document
+
+    def refresh(self) -> None:
+        """Called after any change while the page is shown."""
+
+    def tints(self) -> dict[int, QColor]:
+        """How to fill the cells on the canvas, by id."""
+        return {}
+
+
+class SizeField(QWidget):
+    """A length or area. A new one is in micrometres if the image on show is calibrated."""
+
+    def __init__(self, text: str, call: Callable[[Size | None], object], empty: str, power: str = "") -> None:
+        super().__init__()
+        self._unit, self._power, self._units = "px", power, label("", "muted")
+        self._units.setFixedWidth(32)
+        self.field = NumberField(
+            lambda value: call(None if value is None else Size(value, self._unit)), empty, 70
+        )
+        self.setLayout(row(label(text), None, self.field, self._units))
+
+    def show_size(self, size: Size | None, is_calibrated: bool) -> None:
+        self._unit = size.unit if size else "um" if is_calibrated else "px"
+        self._units.setText(f"µm{self._power}" if self._unit == "um" else "px")
+        self.field.show_number(size.value if size else None)

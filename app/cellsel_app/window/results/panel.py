@@ -1,0 +1,124 @@
+"""The last step: from cells to the numbers for a figure."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QProgressBar, QTabBar
+
+from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.panel import Panel
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.results.answers import Answers
+from cellsel_app.window.results.cells_page import CellsPage
+from cellsel_app.window.results.drawer import GROUPS, Drawer
+from cellsel_app.window.results.exporting import ExportDialog
+from cellsel_app.window.results.groups_page import GroupsPage
+from cellsel_app.window.results.markers_page import MarkersPage
+from cellsel_app.window.results.page import Page
+from cellsel_app.window.results.regions_page import RegionsPage
+from cellsel_app.window.widgets import button, card, column, label, note, plural, row
+from cellsel_core.progress import Progress
+
+
+class ResultsPanel(Panel):
+    title = "Results"
+
+    def __init__(self, document: Document, canvas: Canvas) -> None:
+        super().__init__(document, canvas)
+        self.answers = answers = Answers(document, self)
+        self.drawer: Drawer = Drawer(answers, document)
+        self.drawer.hide()
+        self.total, self.status = label("", "strong", wrap=True), note()
+        self._bar = QProgressBar(textVisible=False, maximum=100)
+        self.stop = button("Stop", answers.stop, "link")
+        self.again = button("Measure again", answers.resume, "link")
+        self.cells, self.regions = CellsPage(answers, canvas), RegionsPage(answers, canvas)
+        self.markers, self.groups = MarkersPage(answers, canvas), GroupsPage(answers, canvas)
+        self._pages: list[Page] = [self.cells, self.regions, self.markers, self.groups]
+        self.tabs = QTabBar(drawBase=False, usesScrollButtons=False)
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        for page in self._pages:
+            self.tabs.addTab(page.title)
+        self.show_tables = button("Tables and plots", self.refresh)
+        self.show_tables.setCheckable(True)
+        self.show_tables.setChecked(True)
+        self.start_export = button("Export…", self.export, "primary")
+        self.dialog: ExportDialog | None = None
+        self.lay_out(
+            card(row(self.total, None, self.stop, self.again), self._bar, self.status),
+            *(self.tabs, column(*self._pages)),
+            foot=row(self.show_tables, self.start_export),
+        )
+        self.tabs.currentChanged.connect(guarded(self.refresh))
+        self.markers.tints_changed.connect(guarded(self._tint))
+        self.groups.typing_wanted.connect(guarded(self._type_groups))
+        answers.changed.connect(self.refresh_soon)
+        answers.progressed.connect(self._show_progress)
+        document.names_changed.connect(self.refresh_soon)
+
+    def export(self) -> None:
+        if not self.answers.is_exporting:
+            self.dialog = self.dialog or ExportDialog(self.answers, self.document, self)
+            self.dialog.open()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        guarded(lambda: self.answers.watch(True))()
+        super().showEvent(event)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not (event.spontaneous() or self.document.is_closed):
+            self.answers.watch(False)
+            self.drawer.hide()
+            self.canvas.set_tints({})
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        answers, is_blind = self.answers, self.document.is_blind
+        has_images, is_busy = bool(self.document.project.images), answers.is_measuring or answers.is_exporting
+        for page in self._pages:
+            page.setVisible(page is self._page)
+        self._page.refresh()
+        self._tint()
+        # The tables would give the groups away.
+        self.show_tables.setEnabled(has_images and not is_blind)
+        self.drawer.setVisible(self.show_tables.isEnabled() and self.show_tables.isChecked())
+        self.start_export.setEnabled(has_images and not answers.is_exporting)
+        self._bar.setVisible(is_busy)
+        self.stop.setVisible(is_busy)
+        self.again.setVisible(not is_busy and bool(answers.is_paused or answers.problem))
+        if is_busy:
+            self.total.setText("Exporting" if answers.is_exporting else "Measuring")
+        elif answers.digest and answers.is_current:
+            counts = [row["count"] for row in answers.digest.results.rows if isinstance(row["count"], int)]
+            failed, odd = len(answers.digest.results.failures), len(answers.digest.reasons)
+            self.total.setText(f"{plural(sum(counts), 'cell')} in {plural(len(counts), 'image')}")
+            words = [f"{plural(failed, 'image')} failed."] * bool(failed)
+            words += [f"{plural(odd - failed, 'image')} worth a look."] * (odd > failed)
+            self.status.setText(" ".join(words) or "With your corrections and these settings.")
+        else:
+            self.total.setText(
+                "Stopped" if answers.is_paused else "Not measured" if answers.problem else "Measuring"
+            )
+            self.status.setText(answers.problem if has_images else "Add images first.")
+
+    @property
+    def _page(self) -> Page:
+        return self._pages[self.tabs.currentIndex()]
+
+    def _tint(self) -> None:
+        is_cells = self.document.kind == self.answers.kind_number(self.answers.settings.kind)
+        tints = self._page.tints() if is_cells and self.isVisible() else {}
+        if tints != self.canvas.scene.style.tints:
+            self.canvas.set_tints(tints)
+
+    def _type_groups(self) -> None:
+        self.show_tables.setChecked(True)
+        self.refresh()
+        self.drawer.choose("table", GROUPS)
+        self.drawer.table.setFocus()
+
+    def _show_progress(self, step: Progress) -> None:
+        if self.answers.is_measuring or self.answers.is_exporting:
+            self._bar.setValue(round(100 * step.fraction))
+            self.status.setText(f"{step.stage}…")

@@ -1,0 +1,107 @@
+"""A plot as it will be saved, whose points lead to their cells."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QPointF, Qt, QTimer
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from cellsel_app.window import theme
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.results.answers import Answers
+
+if TYPE_CHECKING:
+    from cellsel_core.results.experiment import Results
+    from cellsel_core.results.plots import Plot, Points
+
+_DPI, _GRIP = 90, 10
+Wanted = tuple[str, ...]
+"""The type of plot, and then what it is of."""
+
+
+def plot_of(wanted: Wanted, results: Results) -> Plot:
+    """Not for the window's thread: the plotting library is slow to load."""
+    from cellsel_core.results import plots
+    from cellsel_core.results.summary import Summary
+
+    match wanted:
+        case "condition", measure:
+            return plots.by_condition(Summary.of(results), measure)
+        case "histogram", column:
+            return plots.histogram(results, column)
+        case "scatter", x, y:
+            return plots.scatter(results, x, y)
+    return plots.against_manual(results)
+
+
+class PlotView(QWidget):
+    """Drawn in the background, on white in either theme."""
+
+    def __init__(self, answers: Answers) -> None:
+        super().__init__(mouseTracking=True, accessibleName="Plot")
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(220, 150)
+        self._answers = answers
+        self.wanted: Wanted = ()
+        self.drawn: Wanted = ()
+        self.points: Points | None = None
+        self._picture = QImage()
+        self._picked: QPointF | None = None
+        self._due = QTimer(self, singleShot=True, interval=60)
+        self._due.timeout.connect(guarded(self._draw))
+
+    def show_plot(self, wanted: Wanted) -> None:
+        self.wanted = wanted
+        self._due.start()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._due.start()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(
+                self.rect(), QColor(theme.colours().field if self._picture.isNull() else "white")
+            )
+            painter.drawImage(0, 0, self._picture)
+            if self._picked is not None:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(QPen(QColor(theme.LIGHT.accent), 2))
+                painter.drawEllipse(self._picked, 7, 7)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        is_near = self._nearest(event.position()) is not None
+        self.setCursor(Qt.CursorShape.PointingHandCursor if is_near else Qt.CursorShape.ArrowCursor)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self.points and (index := self._nearest(event.position())) is not None:
+            self._picked = QPointF(*self.points.places[index])
+            guarded(
+                partial(self._answers.show, int(self.points.entry[index]), int(self.points.cell[index]))
+            )()
+            self.update()
+
+    def _nearest(self, spot: QPointF) -> int | None:
+        if not (self.points and len(self.points.places) and self._answers.is_current):
+            return None
+        distances = np.hypot(*(self.points.places - (spot.x(), spot.y())).T)
+        return int(distances.argmin()) if distances.min() <= _GRIP else None
+
+    def _draw(self) -> None:
+        wanted, ratio = self.wanted, self.devicePixelRatioF()
+        inches = self.width() / _DPI, self.height() / _DPI
+
+        def arrive(rendered: tuple[bytes, Points]) -> None:
+            self._picture, self._picked, self.drawn = QImage.fromData(rendered[0]), None, wanted
+            self._picture.setDevicePixelRatio(ratio)
+            self.points = rendered[1]._replace(places=rendered[1].places / ratio)
+            self.update()
+
+        if wanted and self.isVisible():
+            self.points = None
+            self._answers.ask(
+                lambda results: plot_of(wanted, results).rendered("png", inches, _DPI * ratio), arrive
+            )
