@@ -1,0 +1,1 @@
+"""The second panel: marking a few cells."""

@@ -1,0 +1,141 @@
+"""The strip above the canvas that says what stands in the way, and offers the way on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame
+
+from cellsel_app.window import dialogs
+from cellsel_app.window.document import images
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.widgets import Call, button, empty, label, row
+from cellsel_core.project import dataset
+from cellsel_core.project.sources import ImageChanged
+
+_MOST_CHANNELS = 5
+_AXIS_WORDS = {"C": "Channels", "Z": "Slices", "T": "Time points", "P": "Positions", "S": "Colours"}
+
+
+class Notice(NamedTuple):
+    text: str
+    answers: Mapping[str, Call] = {}
+
+
+class Banner(QFrame):
+    def __init__(self, document: Document, save_copy: Call) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        self._document, self._save_copy = document, save_copy
+        self.text, self._buttons = label(wrap=True), row()
+        self._shown: tuple[str, ...] | None = None
+        layout = row(self._buttons, spacing=12)
+        layout.insertWidget(0, self.text, 1)
+        layout.setContentsMargins(12, 7, 10, 7)
+        self.setLayout(layout)
+        for signal in document.plane_changed, document.cells_changed, document.edited, document.names_changed:
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        document = self._document
+        if document.place and not document.plane and not document.problem and self._shown is not None:
+            # It stays while the next plane is read, or the canvas would jump.
+            return
+        notice = self._image_notice() or self._choice_notice() or self._project_notice() or Notice("")
+        if (shown := (notice.text, *notice.answers)) != self._shown:
+            self._shown = shown
+            self.text.setText(notice.text)
+            empty(self._buttons)
+            for words, call in notice.answers.items():
+                self._buttons.addWidget(button(words, call))
+            self.setHidden(not notice.text)
+
+    def _image_notice(self) -> Notice | None:
+        document, entry, place = self._document, self._document.entry, self._document.place
+        if not (entry and place and document.problem):
+            return None
+        name = document.name_of(place.image)
+        remove = {"Remove from project": lambda: dataset.remove_images(document.project, self._image())}
+        if not document.project.path_of(place.image).exists():
+            return Notice(f"{name} is missing. Its marks are safe.", {"Find it…": self._find, **remove})
+        if isinstance(document.problem, ImageChanged):
+            return Notice(
+                f"{name} has changed since it was added, so its marks may not fit.",
+                {
+                    "Accept the change": lambda: images.reread(
+                        document, "accept changed image", self._image()
+                    ),
+                    **remove,
+                },
+            )
+        if entry.axes_choices:
+            answers = {
+                _axes_in_words(axes): partial(images.choose_axes, document, axes)
+                for axes in entry.axes_choices
+            }
+            return Notice(f"{name} does not say what its pictures are. Are they…", answers)
+        again = {"Try again": lambda: document.go_to(document.place, afresh=True)}
+        return Notice(document.worded(document.problem), again | remove)
+
+    def _choice_notice(self) -> Notice | None:
+        document, entry, plane = self._document, self._document.entry, self._document.plane
+        if not (entry and plane):
+            return None
+        if document.live.needs_channel:
+            question = f"Which channel shows the {document.project.kinds[document.kind].name}?"
+            if len(plane.channel_names) > _MOST_CHANNELS:
+                return Notice(f"{question} Tick it in the Dataset panel.")
+            answers = {}
+            for number, name in enumerate(plane.channel_names, start=1):
+                short = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 90)
+                answers[name if name.isdecimal() else f"{number}: {short}"] = partial(
+                    self._choose_channel, name
+                )
+            return Notice(question, answers)
+        if document.live.problem:
+            return Notice(
+                document.worded(document.live.problem) + " Channels and pixel size are in the Dataset panel.",
+                {"Try again": document.live.restart},
+            )
+        this_slice = {"This slice": lambda: images.choose_slices(document, str(self._slice()))}
+        if entry.needs_slice:
+            others = {"Projection": "max", "Every slice": "each"}
+            return Notice(
+                "This is a z-stack. What should be counted?",
+                this_slice
+                | {words: partial(images.choose_slices, document, z) for words, z in others.items()},
+            )
+        if plane.position not in entry.positions():
+            return Notice(f"Only slice {entry.reading.z} is counted. Count another instead?", this_slice)
+        return None
+
+    def _project_notice(self) -> Notice | None:
+        if why := self._document.project.read_only:
+            return Notice(
+                f"This project {why}, so you can look but not change it.", {"Save a copy…": self._save_copy}
+            )
+        return None
+
+    def _choose_channel(self, name: str) -> None:
+        self._document.project.change_kind("choose channel", self._document.kind, channels=(name,))
+
+    def _image(self) -> list[int]:
+        return [self._document.place.image] if self._document.place else []
+
+    def _slice(self) -> int:
+        return 1 + ((self._document.place and self._document.place.position.z) or 0)
+
+    def _find(self) -> None:
+        if folder := dialogs.choose_folder(
+            self, "Where are the images now?", self._document.project.path.parent
+        ):
+            images.find_moved(self._document, folder)
+
+
+def _axes_in_words(axes: str) -> str:
+    words = ", ".join(_AXIS_WORDS.get(axis, axis) for axis in axes if axis not in "YX").capitalize()
+    return words if axes.endswith(("YX", "YXS")) else f"{words}, last"

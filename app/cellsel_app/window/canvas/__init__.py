@@ -1,0 +1,1 @@
+"""The picture, what is drawn over it, and the tools that act on it."""

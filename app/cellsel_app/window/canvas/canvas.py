@@ -1,0 +1,282 @@
+"""The widget in the middle: it draws the plane and its cells, and turns the mouse into gestures."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QAction,
+    QActionGroup,
+    QColor,
+    QFocusEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QNativeGestureEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QWidget
+
+from cellsel_app.window.canvas.scene import Scene
+from cellsel_app.window.canvas.tools import TOOLS, AskedPolygon, Pan, Tool
+from cellsel_app.window.canvas.view import View
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.widgets import action
+from cellsel_core.arrays import FloatArray
+from cellsel_core.geometry import Box
+from cellsel_core.marks import Dot
+
+BRUSH_SIZES_PX = 1, 200
+_DRAG = 4
+"""In the widget's pixels. Less than this is a click."""
+_FRAME_S = 0.02
+"""What does not fit in this is drawn in the next frame."""
+_REMOVING = Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.ControlModifier
+
+
+class Canvas(QWidget):
+    tool_changed = Signal()
+    pointer_moved = Signal()
+    brush_changed = Signal()
+    entered = Signal()
+    """Enter was pressed with no outline under way."""
+    deleted = Signal()
+    cancelled = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(mouseTracking=True, focusPolicy=Qt.FocusPolicy.StrongFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumSize(240, 200)
+        self.document, self.view = document, View()
+        self.scene = Scene(document, self.update)
+        self.overlay = self.scene.overlay
+        self.pointer: Dot | None = None
+        self.brush_px = 8
+        self.tool_name = "pan"
+        self.tool: Tool = Pan(self)
+        self._stroke: list[Dot] = []
+        self._grabbed: QPointF | None = None
+        self._is_fitted, self._is_space_down = True, False
+        self._shape = 0, 0
+        self._pressed_at, self._is_drag, self.is_drawn = QPointF(), False, False
+        self._resting = QTimer(self, singleShot=True, interval=150)
+        self._resting.timeout.connect(guarded(self._rest))
+        group = QActionGroup(self)
+        self.tool_actions: dict[str, QAction] = {}
+        for name, kind in TOOLS.items():
+            made = action(
+                self, kind.title, partial(self.use_tool, name), [kind.key] * bool(kind.key), icon=kind.icon
+            )
+            made.setCheckable(True)
+            self.tool_actions[name] = group.addAction(made)
+        document.place_changed.connect(self._drop_gesture)
+        document.plane_changed.connect(self._meet_plane)
+        document.view_wanted.connect(self.show_box)
+
+    # For the panels
+
+    def use_tool(self, name: str) -> None:
+        self.tool_name = name
+        self.tool_actions[name].setChecked(True)
+        if name != "pan":
+            self.scene.set_hidden(False)
+        self._take_up(TOOLS[name](self))
+
+    def draw_polygon(self, prompt: str, done: Callable[[FloatArray], object]) -> None:
+        """`done` gets (corner, 2) rows and columns on pixel corners, unless the user gives up."""
+        self._take_up(AskedPolygon(self, prompt, done))
+        self.setFocus()
+
+    def leave_asked_tool(self) -> None:
+        self._take_up(TOOLS[self.tool_name](self))
+
+    def set_tints(self, tints: Mapping[int, QColor]) -> None:
+        """Fill cells by id, until the next call or another plane."""
+        self.scene.restyle(tints=dict(tints))
+
+    def set_brush(self, size_px: float) -> None:
+        self.brush_px = int(np.clip(round(size_px), *BRUSH_SIZES_PX))
+        self.brush_changed.emit()
+        self.update()
+
+    def cancel(self) -> None:
+        """Esc gives up the gesture under way, or else the selection."""
+        had_stroke, self._stroke, self._grabbed = bool(self._stroke), [], None
+        if not self.tool.cancel() and not had_stroke:
+            self.document.select(())
+            self.cancelled.emit()
+        self.update()
+
+    def fit(self) -> None:
+        if all(self._shape):
+            self._look(self.view.fitting(self._shape), is_fitted=True)
+
+    def zoom(self, factor: float, about: QPointF | None = None) -> None:
+        if all(self._shape):
+            if about is None:
+                about = self.view.spot(self.pointer) if self.pointer else QPointF(self.rect().center())
+            self._look(self.view.zoomed(factor, about, self._shape))
+
+    def show_box(self, box: Box) -> None:
+        """Large enough to judge, with some of its surroundings."""
+        room = min(self.view.height / box.shape[0], self.view.width / box.shape[1])
+        self._look(
+            self.view.centred(box, min(0.8 * room, max(self.view.zoom, min(room / 7, 8 * self.view.ratio))))
+        )
+
+    # Events
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.devicePixelRatioF() != self.view.ratio:
+            self._resize()
+        deadline = time.perf_counter() + _FRAME_S
+        turns: list[bool] = []
+
+        def has_time() -> bool:
+            """For one square at least, however slow the machine."""
+            turns.append(not turns or time.perf_counter() < deadline)
+            return turns[-1]
+
+        with QPainter(self) as painter:
+            self.scene.paint(painter, self.view, has_time)
+            self.tool.paint(painter, np.reshape(self._stroke, (-1, 2)))
+        self.is_drawn = all(turns)
+        if not self.is_drawn:
+            QTimer.singleShot(0, self, self.update)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._resize()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.zoom(1.25 ** (event.angleDelta().y() / 120), event.position())
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QNativeGestureEvent)
+            and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture
+        ):
+            self.zoom(1 + event.value(), event.position())
+            return True
+        return super().event(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._grabbed, self._pressed_at, self._is_drag = None, event.position(), False
+        is_left = event.button() == Qt.MouseButton.LeftButton
+        if not is_left or self._is_space_down or isinstance(self.tool, Pan):
+            self._grabbed = event.position()
+            self.setCursor(Qt.CursorShape.ClosedHandCursor)
+        if is_left and not self._is_space_down and self.document.shown is not None:
+            self._stroke = [self.view.point_at(event.position())]
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self._finish_or(lambda: self.mousePressEvent(event))
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        spot = event.position()
+        if self._stroke or self._grabbed is not None:
+            self._is_drag |= (spot - self._pressed_at).manhattanLength() > _DRAG
+        if self._grabbed is not None:
+            self._look(self.view.moved(spot - self._grabbed))
+            self._grabbed = spot
+        elif self._stroke:
+            self._stroke.append(self.view.point_at(spot))
+        self.pointer = self.view.point_at(spot)
+        self.pointer_moved.emit()
+        if self._stroke or self.tool.follows_pointer:
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        points, keys, self._stroke, self._grabbed = self._stroke, event.modifiers(), [], None
+        self._show_cursor()
+        if points and self.scene.is_hidden and not isinstance(self.tool, Pan):
+            self.scene.set_hidden(False)
+        if points and self._is_drag:
+            guarded(lambda: self.tool.drag(np.array(points), keys))()
+        elif points:
+            guarded(
+                lambda: (
+                    self.tool.remove_at(points[0]) if keys & _REMOVING else self.tool.click(points[0], keys)
+                )
+            )()
+        self.update()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointer = None
+        self.pointer_moved.emit()
+        self.update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space:
+            self._hold_space(True)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._finish_or(self.entered.emit)
+        elif event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+            # Here and not as a shortcut, so that Delete in a list or a field deletes no cell.
+            self.deleted.emit()
+        else:
+            event.ignore()
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
+            self._hold_space(False)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._hold_space(False)
+
+    def _finish_or(self, otherwise: Callable[[], object]) -> None:
+        guarded(lambda: self.tool.finish() or otherwise())()
+        self.update()
+
+    def _hold_space(self, is_down: bool) -> None:
+        self._is_space_down = is_down
+        self._show_cursor()
+
+    def _show_cursor(self) -> None:
+        self.setCursor(Pan.cursor if self._is_space_down else self.tool.cursor)
+
+    def _take_up(self, tool: Tool) -> None:
+        self.tool, self._stroke = tool, []
+        self._show_cursor()
+        self.tool_changed.emit()
+        self.update()
+
+    def _drop_gesture(self) -> None:
+        """A stroke begun on one plane must not end on another."""
+        self._stroke = []
+        self.tool.cancel()
+        self.update()
+
+    def _meet_plane(self) -> None:
+        if plane := self.document.plane:
+            is_alike, self._shape = plane.shape == self._shape, plane.shape
+            if not is_alike:
+                self.fit()
+
+    def _resize(self) -> None:
+        ratio, old = self.devicePixelRatioF(), self.view
+        self.view = replace(
+            old, width=round(self.width() * ratio), height=round(self.height() * ratio), ratio=ratio
+        )
+        if self._is_fitted:
+            self.fit()
+        else:
+            self._look(self.view)
+
+    def _look(self, view: View, *, is_fitted: bool = False) -> None:
+        self.view, self._is_fitted = view.keeping_in_sight(self._shape), is_fitted
+        self.document.view = self.view.box.clipped(Box.of(self._shape))
+        self._resting.start()
+        self.update()
+
+    def _rest(self) -> None:
+        if not self.document.is_closed:
+            self.document.live.look_at(self.document.view)
+            self.scene.maps.refresh()

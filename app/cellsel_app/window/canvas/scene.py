@@ -1,0 +1,132 @@
+"""All that the canvas draws, from the bottom up, kept in step with the document."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPainterPath
+
+from cellsel_app.window import theme
+from cellsel_app.window.canvas import decorations
+from cellsel_app.window.canvas.maps import MapLayer
+from cellsel_app.window.canvas.overlay import Overlay, Style
+from cellsel_app.window.canvas.picture import Picture
+from cellsel_app.window.canvas.view import View
+from cellsel_app.window.document.document import Document
+from cellsel_core.geometry import Region
+
+
+class Scene(QObject):
+    changed = Signal()
+    """What is shown or hidden."""
+
+    def __init__(self, document: Document, redraw: Callable[[], None]) -> None:
+        super().__init__(document)
+        self._document, self._redraw = document, redraw
+        self.picture: Picture | None = None
+        self.overlay, self.maps = Overlay(), MapLayer(document, redraw)
+        self.style, self.has_numbers, self.is_hidden = Style(), False, False
+        self._decorations = decorations.Decorations()
+        self._spotlight: Region | None = None
+        self._image: int | None = None
+        self._is_stale = True
+        document.place_changed.connect(self._leave_plane)
+        document.plane_changed.connect(self._meet_plane)
+        document.cells_changed.connect(self._follow_cells)
+        document.selection_changed.connect(self._follow_selection)
+        document.edited.connect(self._follow_edit)
+        document.display.changed.connect(self._invalidate)
+
+    def restyle(self, **fields: Any) -> None:
+        self.style = replace(self.style, **fields)
+        self._invalidate()
+        self.changed.emit()
+
+    def set_numbers(self, has_numbers: bool) -> None:
+        self.has_numbers = has_numbers
+        self.restyle()
+
+    def set_hidden(self, is_hidden: bool) -> None:
+        if is_hidden != self.is_hidden:
+            self.is_hidden = is_hidden
+            self.restyle()
+
+    def spotlight(self, region: Region | None) -> None:
+        """Ring a place that the user is asked about."""
+        self._spotlight = region
+        self._redraw()
+
+    def paint(self, painter: QPainter, view: View, has_time: Callable[[], bool]) -> None:
+        whole = QRectF(0, 0, view.width / view.ratio + 1, view.height / view.ratio + 1)
+        painter.fillRect(whole, QColor(theme.colours().stage))
+        if self.picture is None:
+            painter.setPen(QColor(theme.colours().muted))
+            painter.drawText(whole, Qt.AlignmentFlag.AlignCenter, self._absence())
+            return
+        plane, shown = self.picture.overview.plane, self._document.shown
+        self.picture.paint(painter, view, has_time)
+        self.maps.paint(painter, view)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if shown is not None and not self.is_hidden:
+            if self._is_stale:
+                marks, self._is_stale = list(self._document.live.marks.values()), False
+                self.overlay.show(shown, marks, self.style)
+                self._decorations.show_marks(marks)
+            self.overlay.paint(painter, view, plane.box, has_time)
+            self._decorations.paint(painter, view, self.overlay.cell_size_px)
+            if self.has_numbers and not (
+                self._document.live.is_whole and decorations.paint_numbers(painter, view, shown)
+            ):
+                why = (
+                    "Zoom in to see numbers"
+                    if self._document.live.is_whole
+                    else "Numbers follow once all cells are found"
+                )
+                decorations.tag(painter, QPointF(10, 10), why, theme.SELECTED)
+            if self._spotlight:
+                ring, radius = QPainterPath(), np.hypot(*self._spotlight.box.shape) / 2 * view.scale + 6
+                ring.addEllipse(view.rect(self._spotlight.box).center(), radius, radius)
+                decorations.stroke(painter, ring, theme.SELECTED, dashed=True)
+        decorations.paint_scale_bar(painter, view, plane)
+
+    def _absence(self) -> str:
+        if self._document.place is None:
+            return "Drop images or a folder here"
+        return "This image cannot be shown" if self._document.problem else "Opening…"
+
+    def _invalidate(self) -> None:
+        self._is_stale = True
+        self._redraw()
+
+    def _leave_plane(self) -> None:
+        """The last slice stays while the next is read, so that a slider does not flicker."""
+        place = self._document.place
+        if (place and place.image) != self._image:
+            self.picture, self._image = None, place and place.image
+        self._spotlight = None
+        self.overlay.forget()
+        self._decorations.show_areas(self._document.project.areas(place) if place else ())
+        self.restyle(tints={})
+
+    def _meet_plane(self) -> None:
+        overview, place = self._document.overview, self._document.place
+        self.picture = Picture(self._document, overview, self._redraw) if overview else None
+        self._image = place and place.image
+        self._decorations.show_areas(self._document.project.areas(place) if place else ())
+        self._invalidate()
+
+    def _follow_cells(self) -> None:
+        self.maps.refresh()
+        self._invalidate()
+
+    def _follow_selection(self) -> None:
+        self.restyle(selection=self._document.selection)
+
+    def _follow_edit(self, shelves: set[str]) -> None:
+        if (place := self._document.place) and any(shelf.startswith("areas/") for shelf in shelves):
+            self._decorations.show_areas(self._document.project.areas(place))
+            self._redraw()

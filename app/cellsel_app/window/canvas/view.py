@@ -1,0 +1,90 @@
+"""Which part of the plane is on the screen."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF
+
+from cellsel_core.arrays import FloatArray, Shape
+from cellsel_core.geometry import Box
+from cellsel_core.marks import Dot
+
+LARGEST_ZOOM = 64.0
+_MARGIN = 12
+
+
+@dataclass(frozen=True)
+class View:
+    """In the screen's own pixels, of which there are `ratio` to each of a widget's.
+
+    `zoom` is their number to one of the plane's, whose corner is at (`left`, `top`). Those two are whole, so
+    that pictures made for one view serve every other of the same zoom.
+    """
+
+    width: int = 1
+    height: int = 1
+    ratio: float = 1.0
+    zoom: float = 1.0
+    left: int = 0
+    top: int = 0
+
+    @property
+    def scale(self) -> float:
+        """A widget's pixels to one of the plane's."""
+        return self.zoom / self.ratio
+
+    @property
+    def box(self) -> Box:
+        """The plane's pixels in view, and those that would be if it were larger."""
+        sides = np.array([-self.top, -self.left, self.height - self.top, self.width - self.left]) / self.zoom
+        return Box(math.floor(sides[0]), math.floor(sides[1]), math.ceil(sides[2]), math.ceil(sides[3]))
+
+    def point_at(self, spot: QPointF) -> Dot:
+        return (
+            (spot.y() * self.ratio - self.top) / self.zoom - 0.5,
+            (spot.x() * self.ratio - self.left) / self.zoom - 0.5,
+        )
+
+    def spots(self, points: FloatArray) -> list[QPointF]:
+        """Where (point, 2) rows and columns are on the widget."""
+        places = ((np.reshape(points, (-1, 2)) + 0.5) * self.zoom + (self.top, self.left)) / self.ratio
+        return [QPointF(x, y) for y, x in places.tolist()]
+
+    def spot(self, point: Dot) -> QPointF:
+        return self.spots(np.array(point))[0]
+
+    def rect(self, box: Box) -> QRectF:
+        """Its sides lie on the screen's pixels, so that neighbours leave no gap."""
+        top, left, bottom, right = (
+            np.rint(np.multiply(box, self.zoom)) + (self.top, self.left) * 2
+        ) / self.ratio
+        return QRectF(left, top, right - left, bottom - top)
+
+    def moved(self, by: QPointF) -> View:
+        return replace(
+            self, left=self.left + round(by.x() * self.ratio), top=self.top + round(by.y() * self.ratio)
+        )
+
+    def zoomed(self, factor: float, about: QPointF, shape: Shape) -> View:
+        zoom = max(min(self.fitting(shape).zoom / 2, 1.0), min(self.zoom * factor, LARGEST_ZOOM))
+        x, y, factor = about.x() * self.ratio, about.y() * self.ratio, zoom / self.zoom
+        return replace(
+            self, zoom=zoom, left=round(x - (x - self.left) * factor), top=round(y - (y - self.top) * factor)
+        )
+
+    def centred(self, box: Box, zoom: float) -> View:
+        left, top = self.width - (box.left + box.right) * zoom, self.height - (box.top + box.bottom) * zoom
+        return replace(self, zoom=zoom, left=round(left / 2), top=round(top / 2))
+
+    def fitting(self, shape: Shape) -> View:
+        room = np.maximum(np.subtract((self.height, self.width), 2 * _MARGIN * self.ratio), 1)
+        return self.centred(Box.of(shape), min(float((room / shape).min()), LARGEST_ZOOM))
+
+    def keeping_in_sight(self, shape: Shape) -> View:
+        """The plane cannot be dragged past the middle of the view."""
+        left = max(min(self.left, self.width // 2), round(self.width / 2 - shape[1] * self.zoom))
+        top = max(min(self.top, self.height // 2), round(self.height / 2 - shape[0] * self.zoom))
+        return replace(self, left=left, top=top)

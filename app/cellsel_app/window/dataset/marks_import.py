@@ -1,0 +1,69 @@
+"""Importing marks, with the questions that some files raise."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from cellsel_app.window import dialogs, problems
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.widgets import plural
+from cellsel_core.files.annotations import ALL_KINDS, AS_WRITTEN, Importing, KindNeeded, UnitsNeeded
+from cellsel_core.marks import Marks
+from cellsel_core.project import importing
+from cellsel_core.project.records import Place
+
+_MOST_KINDS = 8
+
+
+def import_marks(
+    parent: QWidget,
+    document: Document,
+    paths: Sequence[Path],
+    *,
+    complete: bool = False,
+    choices: Importing = AS_WRITTEN,
+) -> None:
+    document.project.check_writable()
+    images, shown, kind = importing.readable_images(document.project), document.place, document.kind
+    notes: list[str] = []
+    report = document.reporter()
+
+    def again(**chosen: object) -> None:
+        import_marks(parent, document, paths, complete=complete, choices=replace(choices, **chosen))  # type: ignore[arg-type]
+
+    def done(found: dict[Place, Marks]) -> None:
+        added = importing.add_marks(document.project, kind, found)
+        summary = (
+            f"Imported {plural(added, 'mark')} on {plural(len({place.image for place in found}), 'image')}."
+        )
+        if not added:
+            summary = "Those files hold no marks that are new."
+        if notes:
+            dialogs.ask(parent, f"{summary}\n\n{notes[0]}", {}, decline="OK", details="\n".join(notes[1:]))
+        else:
+            document.told.emit(summary)
+
+    def failed(error: Exception) -> None:
+        if isinstance(error, KindNeeded):
+            answers = {name: partial(again, kinds=(name,)) for name in error.choices[:_MOST_KINDS]}
+            answers["All of them"] = partial(again, kinds=(ALL_KINDS,))
+            dialogs.ask(parent, f"{document.worded(error)}\n\nWhich should be imported?", answers)
+        elif isinstance(error, UnitsNeeded):
+            answers = {"Pixels": partial(again, units="px"), "Micrometres": partial(again, units="um")}
+            dialogs.ask(parent, f"{document.worded(error)}\n\nWhat are its positions in?", answers)
+        else:
+            problems.report(error)
+
+    reading = replace(choices, note=notes.append)
+    document.work(
+        lambda: importing.marks_in(
+            paths, images, shown and shown.image, reading, complete=complete, report=report
+        ),
+        done,
+        failed,
+    )

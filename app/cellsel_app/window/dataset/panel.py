@@ -1,0 +1,206 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QCheckBox, QMenu, QPushButton
+
+from cellsel_app.window import dialogs
+from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.dataset.marks_import import import_marks
+from cellsel_app.window.document import images
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.panel import Panel
+from cellsel_app.window.widgets import (
+    Choice,
+    NumberField,
+    action,
+    button,
+    card,
+    checkbox,
+    column,
+    empty,
+    frame,
+    heading,
+    label,
+    note,
+    plural,
+    row,
+)
+from cellsel_core.files.loading import MARKS_ENDINGS
+from cellsel_core.images.reading import IMAGE_ENDINGS
+from cellsel_core.project import dataset
+from cellsel_core.project.records import ImageEntry
+
+
+class DatasetPanel(Panel):
+    title = "Dataset"
+
+    def __init__(self, document: Document, canvas: Canvas) -> None:
+        super().__init__(document, canvas)
+        self.chosen_images: Callable[[], list[int]] = list
+        self._facts = label(wrap=True)
+        self.pixel_size = NumberField(lambda size: self._calibrate(size, self._image()), "unknown")
+        self._to_all = button(
+            "Use for all", self._calibrate_all, "link", tip="Give every image this pixel size"
+        )
+        self.slices = Choice(lambda z: images.choose_slices(document, str(z)))
+        self._slices_row = frame(row(label("Count in"), self.slices))
+        self._details = card(
+            self._facts,
+            row(label("Pixel size"), self.pixel_size, label("µm"), None, self._to_all),
+            self._slices_row,
+        )
+        self.kinds = Choice(lambda kind: document.go_to(document.place, kind))  # type: ignore[arg-type]
+        self._channels_note, self._channel_list = note(), column(spacing=4)
+        self._channel_boxes: dict[str, QCheckBox] = {}
+        self.complete = checkbox(
+            "Every cell is marked in them", lambda _: None, tip="Then what is not marked is background"
+        )
+        kinds = row(self._kinds_menu())
+        kinds.insertWidget(0, self.kinds, 1)
+        self.lay_out(
+            label("Your images", "title"),
+            row(button("Add images…", self.add_files), button("Add a folder…", self.add_folder)),
+            self._details,
+            row(
+                button("Remove from project", self._remove, "link", tip="The files stay"),
+                None,
+                button("Find moved…", self._find_moved, "link"),
+            ),
+            heading("What to count"),
+            kinds,
+            self._channels_note,
+            self._channel_list,
+            heading("Marks that you have already"),
+            note("Fiji ROIs, Cell Counter files, tables of dots or label images, named like their images."),
+            self.complete,
+            row(button("Import files…", self.import_files), button("Import a folder…", self._import_folder)),
+            foot=button("Next: mark a few cells", lambda: self.step_wanted.emit("Annotate"), "primary"),
+        )
+
+    def refresh(self) -> None:
+        project, entry, place = self.document.project, self.document.entry, self.document.place
+        self.kinds.offer([(kind.name, number) for number, kind in project.kinds.items()], self.document.kind)
+        self._details.setVisible(bool(entry and entry.series))
+        names: tuple[str, ...] = ()
+        if entry and entry.series and place:
+            facts = entry.series[place.position.series]
+            self._show_facts(entry, place.position.series)
+            chosen = project.kinds[self.document.kind].channels
+            names = tuple(dict.fromkeys([*(facts.channels if len(facts.channels) > 1 else ()), *chosen]))
+            self._channels_note.setText(
+                "The colours are used together, unless you tick some."
+                if facts.is_rgb
+                else "Tick only what shows every cell, so that a marker cannot sway which are found."
+            )
+        self._show_channels(names)
+
+    def add_files(self) -> None:
+        if paths := dialogs.choose_files(
+            self, "Add images", IMAGE_ENDINGS, self.document.project.path.parent
+        ):
+            images.add(self.document, paths)
+
+    def add_folder(self) -> None:
+        if folder := dialogs.choose_folder(self, "Add a folder of images", self.document.project.path.parent):
+            images.add(self.document, [folder])
+
+    def import_files(self) -> None:
+        if paths := dialogs.choose_files(
+            self, "Import marks", MARKS_ENDINGS, self.document.project.path.parent
+        ):
+            import_marks(self, self.document, paths, complete=self.complete.isChecked())
+
+    def _import_folder(self) -> None:
+        if folder := dialogs.choose_folder(
+            self, "Import a folder of marks", self.document.project.path.parent
+        ):
+            import_marks(self, self.document, [folder], complete=self.complete.isChecked())
+
+    def _show_facts(self, entry: ImageEntry, series: int) -> None:
+        facts = entry.series[series]
+        counts = (facts.slices, "slices"), (facts.frames, "time points"), (len(entry.series), "series")
+        parts = [
+            f"{facts.shape[1]:,} × {facts.shape[0]:,} pixels",
+            "RGB" if facts.is_rgb else plural(len(facts.channels), "channel"),
+        ]
+        self._facts.setText(", ".join(parts + [f"{count:,} {noun}" for count, noun in counts if count > 1]))
+        self.pixel_size.show_number(facts.pixel_size_um and float(f"{facts.pixel_size_um:.5g}"))
+        self._to_all.setVisible(len(self.document.project.images) > 1 and facts.pixel_size_um is not None)
+        self._slices_row.setVisible(facts.slices > 1)
+        each = [(f"Slice {number} only", str(number)) for number in range(1, facts.slices + 1)]
+        self.slices.offer(
+            [("The maximum projection", "max"), ("Every slice apart", "each"), *each], entry.reading.z
+        )
+
+    def _show_channels(self, names: tuple[str, ...]) -> None:
+        if names != tuple(self._channel_boxes):
+            empty(self._channel_list)
+            self._channel_boxes = {
+                name: checkbox(
+                    f"Channel {name}" if name.isdecimal() else name[:36], lambda _: self._choose_channels()
+                )
+                for name in names
+            }
+            for box in self._channel_boxes.values():
+                self._channel_list.addWidget(box)
+        self._channels_note.setVisible(bool(names))
+        for name, box in self._channel_boxes.items():
+            box.setChecked(name in self.document.project.kinds[self.document.kind].channels)
+
+    def _choose_channels(self) -> None:
+        ticked = tuple(name for name, box in self._channel_boxes.items() if box.isChecked())
+        self.refresh_soon()
+        self.document.project.change_kind("choose channels", self.document.kind, channels=ticked)
+
+    def _kinds_menu(self) -> QPushButton:
+        project, menu = self.document.project, QMenu(self)
+        question = "A name, such as nuclei or droplets:"
+
+        def add(name: str) -> None:
+            self.document.go_to(self.document.place, dataset.name_kind(project, name))
+
+        def rename() -> None:
+            kind = self.document.kind
+            dialogs.ask_text(
+                self, question, project.kinds[kind].name, partial(dataset.name_kind, project, kind=kind)
+            )
+
+        menu.addAction(
+            action(self, "Add another kind of object…", lambda: dialogs.ask_text(self, question, "", add))
+        )
+        menu.addAction(action(self, "Rename this kind…", rename))
+        menu.addAction(
+            action(self, "Remove this kind", lambda: dataset.remove_kind(project, self.document.kind))
+        )
+        made = button(
+            "Kinds    ", lambda: None, tip="Each kind of object has its own channels, marks and models"
+        )
+        made.setMenu(menu)
+        return made
+
+    def _image(self) -> list[int]:
+        return [self.document.place.image] if self.document.place else []
+
+    def _calibrate(self, size_um: float | None, chosen: list[int]) -> None:
+        images.reread(self.document, "change pixel size", chosen, pixel_size_um=size_um)
+
+    def _calibrate_all(self) -> None:
+        project, entry, place = self.document.project, self.document.entry, self.document.place
+        if entry and place:
+            readable = [image for image, other in project.images.items() if other.series]
+            self._calibrate(entry.series[place.position.series].pixel_size_um, readable)
+
+    def _remove(self) -> None:
+        if chosen := self.chosen_images() or self._image():
+            dataset.remove_images(self.document.project, chosen)
+            self.document.told.emit(
+                f"Removed {plural(len(chosen), 'image')} from the project. Undo brings back marks too."
+            )
+
+    def _find_moved(self) -> None:
+        if folder := dialogs.choose_folder(
+            self, "Where are the images now?", self.document.project.path.parent
+        ):
+            images.find_moved(self.document, folder)

@@ -1,0 +1,60 @@
+"""Questions to the user."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
+
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.widgets import Call, literal
+
+
+def ask(
+    parent: QWidget, text: str, answers: Mapping[str, Call], *, decline: str = "Cancel", details: str = ""
+) -> None:
+    """Returns at once, so that work behind it goes on."""
+    box = QMessageBox(parent.window())
+    box.setWindowTitle("CellSel")
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(text)
+    box.setDetailedText(details)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    for words, call in answers.items():
+        box.addButton(literal(words), QMessageBox.ButtonRole.AcceptRole).clicked.connect(guarded(call))
+    box.setEscapeButton(box.addButton(decline, QMessageBox.ButtonRole.RejectRole))
+    box.open()
+
+
+def ask_text(parent: QWidget, question: str, text: str, answered: Callable[[str], object]) -> None:
+    box = QInputDialog(parent.window())
+    box.setWindowTitle("CellSel")
+    box.setLabelText(question)
+    box.setTextValue(text)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.accepted.connect(guarded(lambda: answered(box.textValue())))
+    box.open()
+
+
+def choose_files(
+    parent: QWidget, title: str, endings: Iterable[str], start: Path | None = None
+) -> list[Path]:
+    patterns = " ".join(f"*{case}" for ending in sorted(endings) for case in (ending, ending.upper()))
+    names, _ = QFileDialog.getOpenFileNames(
+        parent, title, str(start or ""), f"Files that CellSel reads ({patterns});;All files (*)",
+        options=QFileDialog.Option.HideNameFilterDetails,
+    )  # fmt: skip
+    return [Path(name) for name in names]
+
+
+def choose_folder(parent: QWidget, title: str, start: Path | None = None) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, str(start or ""))
+    return Path(name) if name else None
+
+
+def choose_new_file(parent: QWidget, title: str, suggested: Path) -> Path | None:
+    """With the ending of `suggested`. The dialog asks before a file is replaced."""
+    box = QFileDialog(parent, title, str(suggested), f"*{suggested.suffix}")
+    box.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    box.setDefaultSuffix(suggested.suffix[1:])
+    return Path(box.selectedFiles()[0]) if box.exec() else None

@@ -1,0 +1,115 @@
+"""Work that must not hold up the window: threads for files, and processes for the networks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from cellsel_app.window import problems
+from cellsel_core.progress import Progress
+from cellsel_core.project.worker import Worker
+
+Result = TypeVar("Result")
+CLICKS = "cellsel_core.project.clicks"
+TRAINER = "cellsel_core.project.trainer"
+
+
+class Stopped(Exception):
+    """Raise it in background work to end that quietly."""
+
+
+class _Messenger(QObject):
+    posted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def _call(self, call: Callable[[], None]) -> None:
+        problems.guarded(call)()
+
+
+@cache
+def _messenger() -> _Messenger:
+    """First asked for on the window's thread, and never deleted, so that a late thread can still post."""
+    return _Messenger()
+
+
+class Threads:
+    """One thread for each lane. Answers come on the window's thread, and none after `close`."""
+
+    def __init__(self) -> None:
+        self._post = _messenger().posted.emit
+        self._lanes: dict[str, ThreadPoolExecutor] = {}
+        self.is_closed = False
+        self.unanswered = 0
+
+    def post(self, call: Callable[[], object]) -> None:
+        """From any thread, make a call on the window's."""
+        self._post(lambda: self.is_closed or call())
+
+    def run(
+        self,
+        work: Callable[[], Result],
+        done: Callable[[Result], object] = lambda result: None,
+        failed: Callable[[Exception], object] = problems.report,
+        lane: str = "work",
+    ) -> None:
+        def answer(call: Callable[[Any], object], value: object) -> None:
+            self.unanswered -= 1
+            if not isinstance(value, Stopped):
+                call(value)
+
+        def attempt() -> None:
+            try:
+                result = work()
+            except Exception as error:
+                self.post(lambda error=error: answer(failed, error))  # type: ignore[misc]
+            else:
+                self.post(lambda: answer(done, result))
+
+        if not self.is_closed:
+            if lane not in self._lanes:
+                self._lanes[lane] = ThreadPoolExecutor(1, lane)
+            self.unanswered += 1
+            self._lanes[lane].submit(attempt)
+
+    def check(self, step: Progress | None = None) -> None:
+        """A `Reporter` that ends the work once nobody waits for it."""
+        if self.is_closed:
+            raise Stopped
+
+    def close(self) -> None:
+        self.is_closed = True
+        for lane in self._lanes.values():
+            lane.shutdown(wait=False, cancel_futures=True)
+
+
+class Workers:
+    """The two processes, which outlive any one project."""
+
+    def __init__(self) -> None:
+        post = _messenger().posted.emit
+        self.clicks = Worker(post)
+        # One core is left for the window and its clicks; more than four gain nothing on so small a network.
+        self.trainer = Worker(post, threads=max(1, min(4, (os.cpu_count() or 1) // 2)), niceness=5)
+
+    def warm_up(self) -> None:
+        """One after the other, since the first is needed first."""
+        if self.clicks.pid is None:
+            self.clicks.ask(
+                f"{CLICKS}:warm_up", lane="clicks", failed=problems.report, ended=self.warm_trainer
+            )
+
+    def warm_trainer(self) -> None:
+        if self.trainer.pid is None:
+            self.trainer.ask(f"{TRAINER}:warm_up", failed=problems.report)
+
+    def close(self) -> None:
+        self.clicks.kill()
+        self.trainer.kill()

@@ -1,0 +1,324 @@
+"""The open project, and the plane of it that is on show."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from cellsel_app.window import problems
+from cellsel_app.window.document.background import Stopped, Threads, Workers
+from cellsel_app.window.document.display import Display
+from cellsel_app.window.document.live_cells import LiveCells
+from cellsel_app.window.document.survey import Survey
+from cellsel_app.window.document.training import Training
+from cellsel_core.cells import Cell, Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.naming import full_path, relative_paths
+from cellsel_core.geometry import Box
+from cellsel_core.images.plane import Plane, Position
+from cellsel_core.progress import Progress
+from cellsel_core.project.correcting import Corrected
+from cellsel_core.project.edits import Editor
+from cellsel_core.project.overview import Overview
+from cellsel_core.project.project import Project, Step, place_of, sheet_of
+from cellsel_core.project.records import ImageEntry, Place, Sheet
+from cellsel_core.project.sources import ImageChanged, OpenFiles, Source
+from cellsel_core.project.store import Changes
+
+
+class Document(QObject):
+    """`place` is None in a project with no images; `plane` also while it is read, or has a `problem`."""
+
+    edited = Signal(object)
+    """The names of the project's shelves that changed."""
+    place_changed = Signal()
+    """Another plane or kind of object is to be shown."""
+    plane_changed = Signal()
+    """Its pixels have arrived, or have failed to."""
+    cells_changed = Signal()
+    selection_changed = Signal()
+    names_changed = Signal()
+    view_wanted = Signal(object)
+    """A box of the plane that the canvas should show."""
+    told = Signal(str)
+    """A sentence for the user, shown for a few seconds."""
+    busy_changed = Signal(str)
+    closing = Signal()
+
+    def __init__(self, project: Project, workers: Workers) -> None:
+        super().__init__()
+        self.project, self.workers = project, workers
+        self.threads, self.files = Threads(), OpenFiles()
+        self.in_background = self.threads.run
+        """(work, done, failed, lane): `work` runs in a thread, and must not touch `project`."""
+        remembered = project.shelf("view").get(0, {})
+        self.kind: int = (
+            remembered.get("kind") if remembered.get("kind") in project.kinds else min(project.kinds)
+        )
+        self.is_blind: bool = remembered.get("is_blind", False)
+        self.place: Place | None = None
+        self.overview: Overview | None = None
+        self.problem: Exception | None = None
+        self.selection: frozenset[int] = frozenset()
+        self.view = Box(0, 0, 1, 1)
+        self._source: Source | None = None
+        self._when_found: Callable[[], object] | None = None
+        self._name_images()
+        self.display, self.training = Display(self), Training(self)
+        self.live, self.survey = LiveCells(self), Survey(self)
+        self.cells_changed.connect(self._follow_cells)
+        project.on_change = self._follow_edit
+        self.go_to_image(remembered.get("image"))
+
+    def close(self) -> None:
+        self.keep(
+            {
+                ("view", 0): {
+                    "kind": self.kind,
+                    "image": self.place and self.place.image,
+                    "is_blind": self.is_blind,
+                }
+            }
+        )
+        self.display.save()
+        self.threads.close()
+        self.closing.emit()
+        for part in self.training, self.live, self.survey:
+            part.stop()
+        self.files.close()
+        self.project.close()
+
+    @property
+    def is_closed(self) -> bool:
+        return self.threads.is_closed
+
+    # What is on show
+
+    @property
+    def plane(self) -> Plane | None:
+        return self.overview.plane if self.overview else None
+
+    @property
+    def entry(self) -> ImageEntry | None:
+        return self.project.images[self.place.image] if self.place else None
+
+    @property
+    def sheet(self) -> Sheet | None:
+        return Sheet(self.kind, self.place) if self.place else None
+
+    @property
+    def shown(self) -> Corrected | None:
+        return self.live.shown
+
+    def cells(self) -> Cells | None:
+        """After corrections; None until the whole plane has been looked at."""
+        return self.shown.cells() if self.shown is not None and self.live.is_whole else None
+
+    def selected_cells(self) -> list[Cell]:
+        cells = self.shown.with_ids(self.selection) if self.shown is not None else []
+        return sorted(cells, key=lambda cell: -cell.region.area)
+
+    def select(self, ids: Iterable[int]) -> None:
+        if (chosen := frozenset(ids)) != self.selection:
+            self.selection = chosen
+            self.selection_changed.emit()
+
+    def editor(self) -> Editor:
+        if self.sheet is None or self.shown is None:
+            raise CellSelError("No image is on show yet.")
+        return Editor(self.project, self.sheet, self.shown, self.live.model)
+
+    # Going about
+
+    def go_to(self, place: Place | None, kind: int | None = None, *, afresh: bool = False) -> None:
+        source = place and self.project.source(place)
+        if (place, kind or self.kind, source) == (self.place, self.kind, self._source) and not afresh:
+            return
+        self.survey.flush()
+        is_new_plane = afresh or source != self._source
+        self.place, self.kind, self._when_found = place, kind or self.kind, None
+        self.select(())
+        if is_new_plane:
+            self._source, self.overview, self.problem = source, None, None
+        self.live.restart()
+        self.place_changed.emit()
+        if source and is_new_plane:
+            self._read(source)
+
+    def go_to_image(self, image: int | None) -> None:
+        """To the plane last shown if it has that, or else to its first."""
+        if image not in self.project.images:
+            image = next(iter(self.order), None)
+        if image is None:
+            return self.go_to(None)
+        positions = self.project.images[image].positions() or [Position()]
+        same = self.place and self.place.position in positions and self.place.position
+        return self.go_to(Place(image, same or positions[0]))
+
+    def step_image(self, by: int) -> None:
+        if self.place:
+            self.go_to_image(
+                self.order[max(0, min(self.order.index(self.place.image) + by, len(self.order) - 1))]
+            )
+
+    def go_and_then(self, place: Place, call: Callable[[], object], kind: int | None = None) -> None:
+        """Show a plane, and make the call once its cells are there."""
+        self.go_to(place, kind)
+        self._when_found = call
+        self._follow_cells()
+
+    def show_cell(self, path: Path, position: Position, cell_id: int, kind: int | None = None) -> None:
+        def show() -> None:
+            self.select([cell_id])
+            for cell in self.selected_cells():
+                self.view_wanted.emit(cell.region.box)
+
+        if (image := self.image_at(path)) is not None:
+            self.go_and_then(Place(image, position), show, kind)
+
+    def image_at(self, path: Path) -> int | None:
+        return next(
+            (image for image in self.project.images if self.project.path_of(image) == full_path(path)), None
+        )
+
+    def undo(self) -> None:
+        self._retrace(self.project.next_undo, self.project.undo)
+
+    def redo(self) -> None:
+        self._retrace(self.project.next_redo, self.project.redo)
+
+    # Names
+
+    def name_of(self, image: int) -> str:
+        """Never the file's in a blind review."""
+        return self._names[image]
+
+    def set_blind(self, is_blind: bool) -> None:
+        self.is_blind = is_blind
+        self._name_images()
+        self.names_changed.emit()
+
+    def worded(self, error: BaseException) -> str:
+        """With images under the names that they have in the list."""
+        text = problems.in_plain_words(error)
+        for image, entry in self.project.images.items():
+            if entry.path.rpartition("/")[2] in text:
+                text = text.replace(str(self.project.path_of(image)), self._names[image])
+        return text
+
+    def keep(self, changes: Changes) -> None:
+        """Store a convenience, if the project can take it."""
+        with suppress(CellSelError):
+            self.project.note(
+                {
+                    key: value
+                    for key, value in changes.items()
+                    if value != self.project.shelf(key[0]).get(key[1])
+                }
+            )
+
+    def reporter(self) -> Callable[[Progress], None]:
+        """For background work whose progress shows in the status line."""
+        last = [""]
+
+        def report(step: Progress) -> None:
+            self.threads.check()
+            if (text := f"{step.stage}… {step.fraction:.0%}") != last[0]:
+                last[0] = text
+                self.threads.post(lambda: self.busy_changed.emit(text))
+
+        return report
+
+    def work(
+        self,
+        work: Callable[[], Any],
+        done: Callable[[Any], object],
+        failed: Callable[[Exception], object] = problems.report,
+    ) -> None:
+        """As `in_background`, for work that uses a `reporter`."""
+
+        def end(call: Callable[[Any], object], value: object) -> None:
+            self.busy_changed.emit("")
+            call(value)
+
+        self.threads.run(work, partial(end, done), partial(end, failed))
+
+    def _name_images(self) -> None:
+        images = self.project.images
+        self.order = list(images)
+        if self.is_blind:
+            # The list's order would give the groups away.
+            self.order.sort(key=lambda image: zlib.crc32(images[image].fingerprint.encode()))
+            self._names = {image: f"Image {number}" for number, image in enumerate(self.order, start=1)}
+        else:
+            paths = relative_paths([self.project.path.parent / entry.path for entry in images.values()])
+            self._names = {image: path.as_posix() for image, path in zip(images, paths, strict=True)}
+
+    def _read(self, source: Source) -> None:
+        say = self.reporter()
+
+        def report(step: Progress) -> None:
+            if source is not self._source:
+                raise Stopped
+            say(step)
+
+        def read() -> tuple[Overview, Exception | None]:
+            if source is not self._source:
+                raise Stopped
+            change = None
+            try:
+                source.check_unchanged()
+            except ImageChanged as changed:
+                change = changed
+            return Overview.of(self.files.plane(source), source.stamp, report), change
+
+        def arrive(overview: Overview | None, problem: Exception | None) -> None:
+            if source is self._source:
+                self.overview, self.problem = overview, problem
+                self.busy_changed.emit("")
+                self.plane_changed.emit()
+                self.live.restart()
+                if problem and not isinstance(problem, CellSelError):
+                    problems.report(problem)
+
+        self.threads.run(read, lambda got: arrive(*got), lambda error: arrive(None, error), "reading")
+
+    def _retrace(self, step: Step | None, move: Callable[[], None]) -> None:
+        """What is undone is shown, on whichever plane it lies."""
+        move()
+        shelves = {shelf for shelf, _ in step.values} if step else set()
+        if len(shelves) == 1 and (shelf := shelves.pop()).startswith(("marks/", "areas/")):
+            self.go_to(place_of(shelf), sheet_of(shelf).kind if shelf.startswith("marks/") else None)
+
+    def _follow_edit(self, shelves: set[str]) -> None:
+        if "images" in shelves:
+            self._name_images()
+        if self.kind not in self.project.kinds:
+            self.kind = min(self.project.kinds)
+            self.place = self.place if self.place and self.place.image in self.project.images else None
+            self.go_to(self.place, afresh=True)
+        if "images" in shelves:
+            if (
+                not self.place
+                or self.place.image not in self.project.images
+                or self.project.source(self.place) != self._source
+            ):
+                image = self.place and self.place.image
+                self.place = self.place if image in self.project.images else None
+                self.go_to_image(image)
+            self.names_changed.emit()
+        self.live.follow(shelves)
+        self.edited.emit(shelves)
+
+    def _follow_cells(self) -> None:
+        if self.selection:
+            self.select(cell.id for cell in self.selected_cells())
+        if self._when_found and self.live.is_settled:
+            call, self._when_found = self._when_found, None
+            call()

@@ -1,0 +1,95 @@
+"""Gestures on the project's images that must read files first, and so take two steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cellsel_app.window.widgets import plural
+from cellsel_core.errors import CellSelError
+from cellsel_core.progress import Progress
+from cellsel_core.project import dataset
+from cellsel_core.project.records import ImageEntry
+
+if TYPE_CHECKING:
+    from cellsel_app.window.document.document import Document
+
+
+def add(document: Document, paths: Sequence[Path], then: Callable[[], object] = lambda: None) -> None:
+    """Images that are in the project already are only shown."""
+    project, report = document.project, document.reporter()
+    known = {project.path_of(image) for image in project.images}
+
+    def done(entries: list[ImageEntry]) -> None:
+        added = dataset.add_images(project, entries)
+        if (image := document.image_at(paths[0]) or next(iter(added), None)) is not None:
+            document.go_to_image(image)
+        if known and added:
+            document.told.emit(f"Added {plural(len(added), 'image')}.")
+        then()
+
+    document.work(lambda: dataset.new_images(paths, known, report), done)
+
+
+def reread(document: Document, label: str, images: Sequence[int], **changes: Any) -> None:
+    """Read images afresh, with `changes` to their `Reading`."""
+    project, report = document.project, document.reporter()
+    project.check_writable()
+    wanted = {
+        image: (project.path_of(image), replace(project.images[image].reading, **changes)) for image in images
+    }
+
+    def read() -> dict[int, ImageEntry]:
+        fresh: dict[int, ImageEntry] = {}
+        for image, (path, reading) in wanted.items():
+            report(Progress("Reading images", len(fresh) / len(wanted)))
+            fresh[image] = dataset.examined(path, reading)
+        return fresh
+
+    def done(fresh: dict[int, ImageEntry]) -> None:
+        dataset.reread(project, label, fresh, accept_changes=not changes)
+
+    document.work(read, done)
+
+
+def choose_slices(document: Document, z: str) -> None:
+    """For the stack on show, and for all that have had no choice yet."""
+    project, place = document.project, document.place
+    stacks = [
+        image
+        for image, entry in project.images.items()
+        if entry.needs_slice or (place and image == place.image)
+    ]
+    project.change_images(
+        "choose slices", {at: {"reading": replace(project.images[at].reading, z=z)} for at in stacks}
+    )
+
+
+def choose_axes(document: Document, axes: str) -> None:
+    """For all the images that raise the same question."""
+    assert document.entry is not None
+    alike = [
+        at
+        for at, entry in document.project.images.items()
+        if entry.axes_choices == document.entry.axes_choices
+    ]
+    reread(document, "name axes", alike, axes=axes)
+
+
+def find_moved(document: Document, folder: Path) -> None:
+    project = document.project
+    entries = {image: (project.path_of(image), entry) for image, entry in project.images.items()}
+
+    def search() -> tuple[dict[int, Path], int]:
+        if not (missing := {image: entry for image, (path, entry) in entries.items() if not path.is_file()}):
+            raise CellSelError("No image is missing.")
+        return dataset.whereabouts(missing, folder), len(missing)
+
+    def done(outcome: tuple[dict[int, Path], int]) -> None:
+        dataset.relink(project, outcome[0])
+        document.told.emit(f"Found {len(outcome[0]):,} of {plural(outcome[1], 'missing image')}.")
+
+    document.busy_changed.emit("Looking for the images…")
+    document.work(search, done)

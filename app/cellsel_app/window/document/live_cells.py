@@ -1,0 +1,242 @@
+"""The cells of the plane on show, kept up with the marks at once and with the model as it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from cellsel_app.window import problems
+from cellsel_app.window.document.background import CLICKS
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Box, Region
+from cellsel_core.project.correcting import Corrected, Corrector, Refill, Vacancy, dots_of, with_outlines
+from cellsel_core.project.findings import Findings
+from cellsel_core.project.models import PREVIEW, Finder, finder_of, guessed_size
+from cellsel_core.project.project import marks_shelf
+from cellsel_core.project.records import Mark
+
+if TYPE_CHECKING:
+    from cellsel_app.window.document.document import Document
+
+_PLANES_FOR_SIZE = 4
+_CLICKED_DOTS = 4
+"""More at once have been imported, and must not hold up a click."""
+
+
+class LiveCells:
+    """`finder` is the model that is wanted; `shown` comes from the model `model` until that has answered."""
+
+    def __init__(self, document: Document) -> None:
+        self._document, self._clicks = document, document.workers.clicks
+        self.findings = Findings()
+        self.shown: Corrected | None = None
+        self.finder: Finder | None = None
+        self.problem: CellSelError | None = None
+        self._corrector: Corrector | None = None
+        self._tried_sensitivity: float | None = None
+        self._tickets: set[int] = set()
+        self._is_awaited = False
+        self._asked: set[Mark | Vacancy] = set()
+        # What a project that cannot be written to would have kept.
+        self._outlined: dict[Mark, Mark] = {}
+        self._guessed: dict[tuple[str, ...], float] = {}
+
+    @property
+    def model(self) -> int:
+        return self._corrector.model if self._corrector else 0
+
+    @property
+    def is_whole(self) -> bool:
+        return self.findings.share == 1
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether `shown` is what an export would hold."""
+        waits = self.shown is None or self.shown.unoutlined or self.shown.vacancies or self._is_awaited
+        return self.is_whole and self.model != PREVIEW and not waits
+
+    @property
+    def needs_channel(self) -> bool:
+        plane, project, kind = self._document.plane, self._document.project, self._document.kind
+        is_open = not project.kinds[kind].channels and not project.model_in_use(kind)
+        return plane is not None and len(plane.channel_names) > 1 and not plane.is_rgb and is_open
+
+    @property
+    def marks(self) -> Mapping[int, Mark]:
+        marks = self._document.project.marks(self._document.sheet) if self._document.sheet else {}
+        return (
+            {number: self._outlined.get(mark, mark) for number, mark in marks.items()}
+            if self._outlined
+            else marks
+        )
+
+    def stop(self) -> None:
+        while self._tickets:
+            self._clicks.cancel(self._tickets.pop())
+        self._asked.clear()
+        self._is_awaited = False
+
+    def restart(self) -> None:
+        self.stop()
+        self.finder = self.problem = None
+        self._show(Findings(), self._document.project.model_in_use(self._document.kind))
+        self.refresh()
+
+    def follow(self, shelves: set[str]) -> None:
+        self.refresh()
+        if (sheet := self._document.sheet) and marks_shelf(sheet) in shelves:
+            self._correct()
+
+    def try_sensitivity(self, sensitivity: float | None) -> None:
+        """While the slider is held."""
+        self._tried_sensitivity = sensitivity
+        self.refresh()
+
+    def look_at(self, view: Box) -> None:
+        if self.finder and not self.is_whole:
+            self._clicks.ask(f"{CLICKS}:look_at", view, lane="view", failed=problems.report)
+
+    def refresh(self) -> None:
+        """An answer that is on its way is waited for, or a moving slider would never show any."""
+        if self._document.plane is None or self._is_awaited:
+            return None
+        wanted = None if self.needs_channel else self._wanted()
+        if wanted == self.finder:
+            return None
+        self.stop()
+        self.finder, self.problem = wanted, None
+        if wanted is None:
+            return self._show(Findings(), 0)
+        self._is_awaited = True
+        if wanted.is_sized:
+            self.ask(
+                "find_cells",
+                self._document.view,
+                lane="cells",
+                replied=lambda found: self._arrive(found, wanted),
+            )
+        else:
+            self._guess_size(wanted)
+        return self._correct()
+
+    def ask(self, task: str, *arguments: object, lane: str, replied: Callable[[Any], object]) -> None:
+        """Ask the worker about this plane and model. No answer comes once either has changed."""
+        if self.finder and self._document.place and not self.problem:
+            self._ask(
+                task,
+                (self.finder, self._document.project.source(self._document.place), *arguments),
+                lane,
+                replied,
+            )
+
+    def _ask(
+        self, task: str, arguments: tuple[object, ...], lane: str, replied: Callable[[Any], Any]
+    ) -> None:
+        ticket = self._clicks.ask(
+            f"{CLICKS}:{task}",
+            *arguments,
+            lane=lane,
+            replied=replied,
+            failed=self._fail,
+            ended=lambda: self._tickets.discard(ticket),
+        )
+        self._tickets.add(ticket)
+
+    def _wanted(self) -> Finder:
+        document = self._document
+        finder = finder_of(document.project, document.kind)
+        if preview := document.training.preview_of(document.kind):
+            finder = Finder(PREVIEW, preview, sensitivity=finder.sensitivity)
+        if not finder.is_sized:
+            finder = replace(finder, cell_size_px=self._guessed.get(finder.channels))
+        return (
+            finder
+            if self._tried_sensitivity is None
+            else replace(finder, sensitivity=self._tried_sensitivity)
+        )
+
+    def _guess_size(self, finder: Finder) -> None:
+        document, project = self._document, self._document.project
+        others = [place for place in project.places() if place != document.place]
+        places = [document.place, *others[:: 1 + len(others) // (_PLANES_FOR_SIZE - 1)]]
+
+        def guessed(size_px: float) -> None:
+            self._guessed[finder.channels], self._is_awaited = size_px, False
+            document.keep(guessed_size(document.kind, finder.channels, size_px))
+            self.refresh()
+
+        self._ask(
+            "guess_size", (finder, [project.source(place) for place in places if place]), "cells", guessed
+        )
+
+    def _arrive(self, findings: Findings, finder: Finder) -> None:
+        self._is_awaited = False
+        self._document.select(())
+        self._show(findings, finder.number)
+        self.refresh()
+
+    def _fail(self, error: Exception) -> None:
+        self.stop()
+        self.problem = (
+            error if isinstance(error, CellSelError) else CellSelError("The cells could not be found.")
+        )
+        self._show(Findings(), self.model)
+        if error is not self.problem:
+            problems.report(error)
+        self.refresh()
+
+    def _show(self, findings: Findings, model: int) -> None:
+        plane = self._document.plane
+        self.findings, self._corrector = (
+            findings,
+            Corrector(plane.shape, findings.cells, model) if plane else None,
+        )
+        self._asked = {each for each in self._asked if isinstance(each, Mark)}
+        self._correct()
+
+    def _correct(self) -> None:
+        marks, corrector = self.marks, self._corrector
+        self.shown = corrector.corrected(marks) if corrector else None
+        if corrector and self.shown is not None and self.finder and self.finder.is_sized:
+            self._outline_dots(marks, self.shown.unoutlined, self.finder.number)
+            if not self._is_awaited:
+                self._refill(corrector, self.shown.vacancies)
+        self._document.cells_changed.emit()
+
+    def _outline_dots(self, marks: Mapping[int, Mark], numbers: tuple[int, ...], model: int) -> None:
+        # An imported dot needs an outline only if the model turns out to have missed its cell.
+        is_known = self.is_whole and model == self.model != PREVIEW
+        wanted = [
+            n for n in numbers if marks[n] not in self._asked and (is_known or marks[n].under is not None)
+        ]
+
+        def outlined(outlines: dict[int, Region]) -> None:
+            now, sheet = self.marks, self._document.sheet
+            assert sheet is not None
+            self._asked -= {marks[number] for number in outlines}
+            filled = with_outlines(
+                now, {n: region for n, region in outlines.items() if now.get(n) is marks[n]}, model
+            )
+            try:
+                self._document.project.note(
+                    {(marks_shelf(sheet), number): mark for number, mark in filled.items()}
+                )
+            except CellSelError:
+                self._outlined |= {marks[number]: mark for number, mark in filled.items()}
+                self._correct()
+
+        if wanted:
+            self._asked.update(marks[number] for number in wanted)
+            lane = "clicks" if len(wanted) <= _CLICKED_DOTS else "imported dots"
+            self.ask("outline_dots", dots_of(marks), wanted, lane=lane, replied=outlined)
+
+    def _refill(self, corrector: Corrector, vacancies: tuple[Vacancy, ...]) -> None:
+        def refilled(refills: list[Refill]) -> None:
+            corrector.refills.update(zip(wanted, refills, strict=True))
+            self._correct()
+
+        if wanted := [vacancy for vacancy in vacancies if vacancy not in self._asked]:
+            self._asked.update(wanted)
+            vacated = [(corrector.found.region(vacancy.cell), vacancy.taken) for vacancy in wanted]
+            self.ask("refill", vacated, lane="readings", replied=refilled)

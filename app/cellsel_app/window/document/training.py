@@ -1,0 +1,137 @@
+"""Training in the background."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from cellsel_app.window import problems
+from cellsel_app.window.document.background import TRAINER
+from cellsel_core.errors import CellSelError
+from cellsel_core.progress import Progress
+from cellsel_core.project import models
+from cellsel_core.project.course import Checked, Preview, Trained
+
+if TYPE_CHECKING:
+    from cellsel_app.window.document.document import Document
+
+MARKS_BETWEEN_TRAININGS = 3
+_PAUSE_MS = 1500
+
+
+class Training(QObject):
+    """After the model has been delivered, the same task goes on to check it on held-out marks."""
+
+    changed = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._document, self._worker = document, document.workers.trainer
+        self.progress = Progress("", 0)
+        self.losses: list[tuple[float, float]] = []
+        self.problem = ""
+        self._ticket: int | None = None
+        self._kind = document.kind
+        self._preview: bytes | None = None
+        self._delivered: int | None = None
+        self._edits, self._recipe = 0, ""
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(problems.guarded(self._retrain_if_due))
+        document.edited.connect(self._count_edit)
+
+    @property
+    def is_training(self) -> bool:
+        return self._ticket is not None and self._delivered is None
+
+    @property
+    def checking(self) -> int | None:
+        """The model that is being checked."""
+        return self._delivered if self._ticket is not None else None
+
+    def preview_of(self, kind: int) -> bytes | None:
+        return self._preview if kind == self._kind else None
+
+    def start(self) -> None:
+        project, kind = self._document.project, self._document.kind
+        project.check_writable()
+        if self.is_training:
+            return
+        self._edits, self.problem = 0, ""
+        if not any(tally.cells for tally in project.tallies(kind).values()):
+            if not project.is_out_of_date(kind):
+                raise CellSelError("No cell is marked yet: click a few in the Annotate panel first.")
+            models.use_model(project, kind, models.UNTRAINED)
+            self._document.told.emit("No marks are left, so CellSel is back to its untrained suggestions.")
+            return
+        self._worker.cancel(self._ticket)
+        self._kind, self._delivered, self.progress, self.losses = kind, None, Progress("Starting", 0), []
+        self._ticket = self._worker.ask(
+            f"{TRAINER}:train_and_check",
+            project.path,
+            kind,
+            replied=self._hear,
+            failed=self._fail,
+            ended=self._end,
+        )
+        self.changed.emit()
+
+    def cancel(self) -> None:
+        if self.is_training:
+            self.stop()
+            self._document.workers.warm_trainer()
+            self._end()
+
+    def stop(self) -> None:
+        self._pause.stop()
+        if self.is_training:
+            self._worker.kill()
+        self._worker.cancel(self._ticket)
+
+    def _hear(self, reply: Progress | Preview | Trained | Checked) -> None:
+        project = self._document.project
+        match reply:
+            case Progress():
+                self.progress = reply
+                if reply.loss is not None and self.is_training:
+                    self.losses.append((reply.fraction, reply.loss))
+            case Preview():
+                self._preview = reply.model.data
+                self._document.live.refresh()
+            case Trained():
+                self._preview = None
+                try:
+                    self._delivered = models.add_trained(project, self._kind, reply.model, reply.recipe)
+                except CellSelError:
+                    self._worker.cancel(self._ticket)
+                    self._end()
+                    raise
+                self.progress = Progress("", 0)
+                self._pause.start()
+            case Checked() if self._delivered:
+                models.note_held_out(project, self._delivered, reply.scores)
+        self.changed.emit()
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, CellSelError):
+            self.problem = self._document.worded(error)
+        self._end()
+        problems.report(error)
+
+    def _end(self) -> None:
+        self._ticket = self._preview = None
+        self._document.live.refresh()
+        self.changed.emit()
+
+    def _count_edit(self, shelves: set[str]) -> None:
+        project, kind = self._document.project, self._document.kind
+        if project.kinds[kind].retrains_itself and any(shelf.startswith("marks/") for shelf in shelves):
+            recipe = project.recipe(kind)
+            self._edits, self._recipe = self._edits + (recipe != self._recipe), recipe
+            self._pause.start()
+
+    def _retrain_if_due(self) -> None:
+        project, kind = self._document.project, self._document.kind
+        is_due = project.kinds[kind].retrains_itself and self._edits >= MARKS_BETWEEN_TRAININGS
+        if is_due and any(tally.cells for tally in project.tallies(kind).values()):
+            self.start()

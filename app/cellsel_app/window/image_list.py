@@ -1,0 +1,191 @@
+"""The list of images on the left."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from PySide6.QtCore import (
+    QAbstractListModel,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QRect,
+    QRectF,
+    QSize,
+    Qt,
+)
+from PySide6.QtGui import QColor, QFont, QImage, QKeyEvent, QPainter, QPainterPath
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.document.thumbnails import Thumbnails
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.theme import colours, glyph
+from cellsel_app.window.widgets import plural
+from cellsel_core.project.records import ImageEntry, Place
+
+Index = QModelIndex | QPersistentModelIndex
+_NO_PARENT = QModelIndex()
+
+
+def facts_of(entry: ImageEntry, series: int = 0) -> list[str]:
+    """Its size, channels and pixel size."""
+    if not entry.series:
+        return ["Needs its axes named" if entry.axes_choices else "Cannot be read"]
+    facts = entry.series[series]
+    channels = ["RGB"] if facts.is_rgb else [f"{len(facts.channels)} ch"] * (len(facts.channels) > 1)
+    return [
+        f"{facts.shape[1]}×{facts.shape[0]}",
+        *channels,
+        *([f"{facts.pixel_size_um:.3g} µm"] if facts.pixel_size_um else []),
+    ]
+
+
+def paint_thumbnail(painter: QPainter, rect: QRect, picture: QImage | None) -> None:
+    painter.save()
+    rounded = QPainterPath()
+    rounded.addRoundedRect(rect, 5, 5)
+    painter.setClipPath(rounded, Qt.ClipOperation.IntersectClip)
+    painter.fillRect(rect, QColor(colours().stage))
+    if picture is not None:
+        side = min(picture.width(), picture.height())
+        painter.drawImage(
+            QRectF(rect),
+            picture,
+            QRectF((picture.width() - side) / 2, (picture.height() - side) / 2, side, side),
+        )
+    painter.restore()
+
+
+class _Images(QAbstractListModel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._document, self.order = document, list(document.order)
+
+    def follow(self) -> None:
+        if self.order != self._document.order:
+            self.beginResetModel()
+            self.order = list(self._document.order)
+            self.endResetModel()
+
+    def rowCount(self, parent: Index = _NO_PARENT) -> int:
+        return len(self.order)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        return (
+            self._document.name_of(self.order[index.row()]) if role == Qt.ItemDataRole.DisplayRole else None
+        )
+
+
+class _Rows(QStyledItemDelegate):
+    def __init__(self, images: ImageList) -> None:
+        super().__init__(images)
+        self._images = images
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(100, 3 * self._images.fontMetrics().height() + 16)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        document, theme = self._images.document, colours()
+        if document.is_closed:
+            return
+        image = document.order[index.row()]
+        entry, rect = document.project.images[image], option.rect.adjusted(6, 1, -4, -1)
+        painter.save()
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+        if option.state & (QStyle.StateFlag.State_Selected | QStyle.StateFlag.State_MouseOver):
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(
+                QColor(theme.accent_wash if option.state & QStyle.StateFlag.State_Selected else theme.hover)
+            )
+            painter.drawRoundedRect(rect, 7, 7)
+        side = rect.height() - 12
+        square = QRect(rect.left() + 6, rect.top() + 6, side, side)
+        first = next(iter(entry.positions()), None)
+        paint_thumbnail(painter, square, first and self._images.thumbnails.of(Place(image, first)))
+        if first is None:
+            painter.drawPixmap(square.adjusted(12, 12, -12, -12), glyph("warning", theme.caution))
+        line = QRect(
+            square.right() + 9,
+            rect.top() + 6,
+            rect.right() - square.right() - 12,
+            option.fontMetrics.height(),
+        )
+        is_reviewed = document.project.is_reviewed(document.kind, image)
+        if is_reviewed:
+            painter.drawPixmap(QRect(line.right() - 15, line.top(), 15, 15), glyph("check", theme.good))
+        small = QFont(option.font)
+        small.setPointSizeF(0.9 * small.pointSizeF())
+        for text, font, colour, cut, room in (
+            (document.name_of(image), option.font, theme.text, Qt.TextElideMode.ElideLeft, 18 * is_reviewed),
+            (" · ".join(facts_of(entry)), small, theme.muted, Qt.TextElideMode.ElideRight, 0),
+            (self._images.state_of(image), small, theme.muted, Qt.TextElideMode.ElideRight, 0),
+        ):
+            painter.setFont(font)
+            painter.setPen(QColor(colour))
+            painter.drawText(
+                line,
+                Qt.AlignmentFlag.AlignVCenter,
+                painter.fontMetrics().elidedText(text, cut, line.width() - room),
+            )
+            line.translate(0, line.height())
+        painter.restore()
+
+
+class ImageList(QListView):
+    def __init__(self, document: Document) -> None:
+        super().__init__(uniformItemSizes=True)
+        self.setMouseTracking(True)
+        self.setProperty("look", "bare")
+        self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.document, self._rows = document, _Images(document)
+        self.thumbnails = Thumbnails(document, self._redraw)
+        self._marks: Counter[int] | None = None
+        self.setModel(self._rows)
+        self.setItemDelegate(_Rows(self))
+        self.selectionModel().currentChanged.connect(guarded(self._go))
+        for signal in document.names_changed, document.place_changed:
+            signal.connect(self._follow)
+        for signal in document.edited, document.survey.changed, document.display.changed:
+            signal.connect(self._redraw)
+        self._follow()
+
+    def chosen_images(self) -> list[int]:
+        return [self.document.order[index.row()] for index in self.selectionModel().selectedIndexes()]
+
+    def state_of(self, image: int) -> str:
+        if self._marks is None:
+            self._marks = Counter()
+            for place, tally in self.document.project.tallies(self.document.kind).items():
+                self._marks[place.image] += tally.marks
+        marks, count = self._marks[image], self.document.survey.count_of(image)
+        return " · ".join(
+            [*([] if count is None else [plural(count, "cell")]), *[plural(marks, "mark")] * bool(marks)]
+        )
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Space is for panning, even just after a click on the list."""
+        if event.key() == Qt.Key.Key_Space:
+            event.ignore()
+        else:
+            super().keyPressEvent(event)
+
+    def _go(self) -> None:
+        place, index = self.document.place, self.currentIndex()
+        if index.isValid() and not (place and place.image == self.document.order[index.row()]):
+            self.document.go_to_image(self.document.order[index.row()])
+
+    def _follow(self) -> None:
+        self._rows.follow()
+        if place := self.document.place:
+            index = self._rows.index(self.document.order.index(place.image))
+            if index != self.currentIndex():
+                self.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self._marks = None
+        self.viewport().update()

@@ -1,0 +1,221 @@
+"""The window: it opens and closes projects, takes drops, and tells the user what went wrong."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QPoint, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
+from PySide6.QtWidgets import QMainWindow, QMessageBox
+
+from cellsel_app.window import dialogs, problems
+from cellsel_app.window.dataset.marks_import import import_marks
+from cellsel_app.window.document import images
+from cellsel_app.window.document.background import Threads, Workers
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.menus import Menus
+from cellsel_app.window.preferences import note_recent, preferences
+from cellsel_app.window.theme import glyph
+from cellsel_app.window.train.panel import MODEL_ENDING, import_model
+from cellsel_app.window.welcome import Welcome
+from cellsel_app.window.widgets import label
+from cellsel_app.window.workspace import Workspace
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.loading import MARKS_ENDINGS
+from cellsel_core.images.reading import IMAGE_ENDINGS, find_images
+from cellsel_core.project import backups
+from cellsel_core.project.naming import PROJECT_ENDING, is_project, own_folder, project_for
+from cellsel_core.project.project import Project
+from cellsel_core.project.sample import sample_folder
+from cellsel_core.project.store import Damaged, NotSaved
+
+_LONGEST_TOAST = 130
+"""Characters. What takes longer to read stays until it is dismissed."""
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, workers: Workers) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.setWindowIcon(QIcon(glyph("cellsel", side=256)))
+        self.workers, self._threads = workers, Threads()
+        self.workspace: Workspace | None = None
+        self.toast = label(wrap=True)
+        self.toast.setParent(self)
+        self.toast.setObjectName("toast")
+        self.toast.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.toast.hide()
+        self._toast_timer = QTimer(self, singleShot=True)
+        self._toast_timer.timeout.connect(self.toast.hide)
+        self._menus = Menus(self)
+        problems.listeners.append(self.show_error)
+        self.close_project()
+        self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+        if isinstance(geometry := preferences().value("geometry"), QByteArray):
+            self.restoreGeometry(geometry)
+
+    # Opening
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """A project, or images and folders, which get a project beside them or join the one that is there."""
+        if projects := [path for path in paths if is_project(path)]:
+            return self.open_project(projects[0])
+
+        def start(_: object) -> None:
+            self.open_project(project_for(paths), may_create=True)
+            if (space := self.workspace) and not space.document.project.read_only:
+                images.add(space.document, paths)
+
+        # No project is made for a folder that holds no images.
+        return self._threads.run(lambda: find_images(paths), start)
+
+    def open_project(self, path: Path, *, may_create: bool = False) -> None:
+        if self.workspace and path.exists() and self.workspace.document.project.path == path.absolute():
+            return
+        try:
+            project = Project.create(path) if may_create and not path.exists() else Project(path)
+        except Damaged as error:
+            if (backup := backups.newest_sound_backup(path)) is None:
+                raise
+            made = datetime.fromtimestamp(backup.stat().st_mtime)
+            answer = {"Go back to the backup": partial(self._restore, path, backup)}
+            dialogs.ask(self, f"{error}\n\nThere is a backup from {made:%d %B %Y, %H:%M}.", answer)
+            return
+        self._close_document()
+        document = Document(project, self.workers)
+        document.told.connect(self.tell)
+        self.workspace = Workspace(document, self.save_copy)
+        self.setCentralWidget(self.workspace)
+        self.workspace.canvas.setFocus()
+        self._menus.show_for(self.workspace)
+        self.setWindowTitle(f"{project.path.stem} – CellSel")
+        note_recent(project.path)
+
+    def open_sample(self) -> None:
+        self._threads.run(sample_folder, lambda folder: self.open_paths([folder]))
+
+    def choose_images(self) -> None:
+        if paths := dialogs.choose_files(self, "Open images", IMAGE_ENDINGS):
+            self.open_paths(paths)
+
+    def choose_folder(self) -> None:
+        if folder := dialogs.choose_folder(self, "Open a folder of images"):
+            self.open_paths([folder])
+
+    def choose_project(self) -> None:
+        for path in dialogs.choose_files(self, "Open a project", [PROJECT_ENDING])[:1]:
+            self.open_project(path)
+
+    def save_copy(self) -> None:
+        """And go on in the copy."""
+        if self.workspace:
+            project = self.workspace.document.project
+            folder = own_folder().parent if project.read_only else project.path.parent
+            if path := dialogs.choose_new_file(
+                self, "Save a copy", folder / f"{project.path.stem} copy{PROJECT_ENDING}"
+            ):
+                project.save_copy(path)
+                self.open_project(path)
+                self.tell(f"You are now working in {path.name}.")
+
+    def close_project(self) -> None:
+        self._close_document()
+        calls = {
+            "folder": self.choose_folder,
+            "images": self.choose_images,
+            "project": self.choose_project,
+            "sample": self.open_sample,
+        }
+        self.setCentralWidget(Welcome(calls, self.open_project))
+        self._menus.show_for(None)
+        self.setWindowTitle("CellSel")
+
+    def take_drop(self, paths: Sequence[Path]) -> None:
+        if self.workspace is None or any(map(is_project, paths)):
+            return self.open_paths(paths)
+        document = self.workspace.document
+        marks = [
+            path
+            for path in paths
+            if path.suffix.lower() in set(MARKS_ENDINGS) - IMAGE_ENDINGS and path.is_file()
+        ]
+        models = [path for path in paths if path.suffix.lower() == MODEL_ENDING]
+        for path in models:
+            import_model(document, path)
+
+        def then() -> None:
+            if marks:
+                import_marks(self, document, marks)
+
+        if others := [path for path in paths if path not in marks + models]:
+            return images.add(document, others, then)
+        return then()
+
+    # Telling
+
+    def tell(self, text: str) -> None:
+        """For a few seconds, over the foot of the canvas."""
+        over = self.workspace.canvas if self.workspace else self
+        self.toast.setText(text)
+        width = min(self.toast.fontMetrics().horizontalAdvance(text) + 36, max(280, over.width() - 40))
+        self.toast.resize(width, self.toast.heightForWidth(width))
+        self.toast.move(
+            over.mapTo(self, QPoint((over.width() - width) // 2, over.height() - self.toast.height() - 56))
+        )
+        self.toast.raise_()
+        self.toast.show()
+        self._toast_timer.start(2500 + 45 * len(text))
+
+    def show_error(self, error: BaseException) -> None:
+        text = self.workspace.document.worded(error) if self.workspace else problems.in_plain_words(error)
+        is_asking = any(box.isVisible() for box in self.findChildren(QMessageBox))
+        if not isinstance(error, CellSelError):
+            where = f"The details are in {problems.log_path()}" if problems.log(error) else ""
+            if not is_asking:
+                sorry = f"Something went wrong that should not have. Your work is saved, and you can go on.\n\n{where}"
+                dialogs.ask(self, sorry, {}, decline="OK", details="".join(traceback.format_exception(error)))
+        elif isinstance(error, NotSaved) and self.workspace and not is_asking:
+            dialogs.ask(self, text, {"Save a copy elsewhere…": self.save_copy}, decline="Not now")
+        elif (len(text) > _LONGEST_TOAST or not self.workspace) and not is_asking:
+            dialogs.ask(self, text, {}, decline="OK")
+        else:
+            self.tell(text)
+
+    # Events
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Never a move, after which the file manager would delete the originals.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        problems.guarded(lambda: self.take_drop(paths))()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._threads.is_closed:
+            preferences().setValue("geometry", self.saveGeometry())
+            self._threads.close()
+            self._close_document()
+            problems.listeners.remove(self.show_error)
+
+    def _restore(self, path: Path, backup: Path) -> None:
+        backups.restore(path, backup)
+        self.open_project(path)
+
+    def _close_document(self) -> None:
+        if space := self.workspace:
+            self.workspace = None
+            self._menus.show_for(None)
+            self.takeCentralWidget()
+            space.hide()
+            space.document.close()
+            space.document.setParent(space)
+            space.deleteLater()

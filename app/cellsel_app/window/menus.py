@@ -1,0 +1,117 @@
+"""The menu bar. It lists every key, for those who look there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QMenu
+
+from cellsel_app.window import dialogs, theme
+from cellsel_app.window.preferences import preferences
+from cellsel_app.window.problems import log_path
+from cellsel_app.window.widgets import action
+from cellsel_core import __version__
+
+if TYPE_CHECKING:
+    from cellsel_app.window.main_window import MainWindow
+    from cellsel_app.window.workspace import Workspace
+
+Entry = QAction | QMenu | None
+"""None is a separating line."""
+
+_MOUSE = """\
+Pan: Space+drag, or drag with the middle or right button
+Zoom: scroll or pinch
+Remove a mark or a cell: Alt+click or Ctrl+click
+Add to a cell, or subtract: hold Shift or Alt while drawing
+Keep the selected cells: Enter
+Reject them, or remove your marks: Delete or Backspace
+Show or hide a channel: 1 to 9
+Brush size: [ and ]
+Give up an outline or a selection: Esc
+
+The menus show the other keys."""
+
+
+class Menus:
+    def __init__(self, window: MainWindow) -> None:
+        self._window = window
+        self._opening = [
+            action(window, "Open a folder of images…", window.choose_folder, ["Ctrl+Shift+O"]),
+            action(window, "Open images…", window.choose_images, ["Ctrl+O"]),
+            action(window, "Open a project…", window.choose_project),
+            action(window, "Open the sample", window.open_sample),
+        ]
+        self._saving = [
+            action(window, "Save", lambda: window.tell("Every change is saved as you make it."), ["Ctrl+S"]),
+            action(window, "Save a copy…", window.save_copy, ["Ctrl+Shift+S"]),
+            action(window, "Close project", window.close_project, ["Ctrl+W"]),
+        ]
+        self._quit = action(window, "Quit", window.close, ["Ctrl+Q"])
+        about = f"CellSel {__version__}\n\nMark a few cells; it finds and outlines all the others.\n\nErrors are logged in {log_path()}"
+        self._help = [
+            action(window, "Keys and mouse", lambda: dialogs.ask(window, _MOUSE, {}, decline="OK"), ["F1"]),
+            action(window, "About CellSel", lambda: dialogs.ask(window, about, {}, decline="OK")),
+        ]
+        self._themes, group = QMenu("Theme", window), QActionGroup(window)
+        for choice in theme.CHOICES:
+            made = action(window, choice.capitalize(), partial(_choose_theme, choice))
+            made.setCheckable(True)
+            made.setChecked(choice == preferences().value("theme", "system"))
+            self._themes.addAction(group.addAction(made))
+        self._menus = {
+            title: window.menuBar().addMenu(f"&{title}")
+            for title in ("File", "Edit", "Tools", "View", "Help")
+        }
+
+    def show_for(self, space: Workspace | None) -> None:
+        for each in self._saving:
+            each.setEnabled(space is not None)
+        entries: dict[str, Sequence[Entry]] = {
+            "File": [*self._opening, None, *self._saving, None, self._quit],
+            "View": [self._themes],
+            "Help": self._help,
+        }
+        if space:
+            bar = space.view_bar
+            entries["Edit"] = [
+                space.undo,
+                space.redo,
+                None,
+                *space.review.actions_on_cells,
+                None,
+                space.train.train_action,
+            ]
+            entries["Tools"] = list(space.canvas.tool_actions.values())
+            entries["View"] = [
+                *(
+                    bar.outlines,
+                    bar.fills,
+                    bar.numbers,
+                    bar.hidden,
+                    bar.maps,
+                    None,
+                    bar.contrast,
+                    bar.fit_contrast,
+                    None,
+                ),
+                *(*bar.zooming, None, *space.moves, None, self._themes),
+            ]
+        for title, menu in self._menus.items():
+            menu.clear()
+            menu.menuAction().setVisible(title in entries)
+            for entry in entries.get(title, ()):
+                if entry is None:
+                    menu.addSeparator()
+                elif isinstance(entry, QMenu):
+                    menu.addMenu(entry)
+                else:
+                    menu.addAction(entry)
+
+
+def _choose_theme(choice: str) -> None:
+    preferences().setValue("theme", choice)
+    theme.apply_theme(choice)

@@ -1,0 +1,58 @@
+"""What the panels on the right have in common."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QScrollArea, QWidget
+
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.widgets import Part, column, frame
+
+if TYPE_CHECKING:
+    from cellsel_app.window.canvas.canvas import Canvas
+    from cellsel_app.window.document.document import Document
+
+WIDTH = 330
+
+
+class Panel(QWidget):
+    """Subclasses call `lay_out` once, and show the document's state in `refresh`.
+
+    `tools` name the canvas tools that belong here; the first is taken up on entering.
+    """
+
+    title: ClassVar[str]
+    tools: ClassVar[tuple[str, ...]] = ("pan",)
+    step_wanted = Signal(str)
+    """Asks for the panel of that title."""
+
+    def __init__(self, document: Document, canvas: Canvas) -> None:
+        super().__init__()
+        self.document, self.canvas = document, canvas
+        self._due = QTimer(self, singleShot=True, interval=0)
+        self._due.timeout.connect(guarded(self.refresh))
+        document.closing.connect(self._due.stop)
+        for signal in document.edited, document.place_changed, document.plane_changed, document.cells_changed:
+            signal.connect(self.refresh_soon)
+
+    def lay_out(self, *parts: Part, foot: Part = None) -> None:
+        """The `parts` scroll if they must; the `foot` stays in view."""
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setWidget(frame(column(*parts, None, spacing=8), margins=(16, 12, 16, 8)))
+        feet = [frame(column(foot), margins=(16, 6, 16, 12))] if foot is not None else []
+        self.setLayout(column(scroll, *feet, spacing=0))
+
+    def refresh(self) -> None:
+        """Called after any change while the panel is shown, and when it comes to be shown."""
+
+    def refresh_soon(self) -> None:
+        if self.isVisible():
+            self._due.start()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        guarded(self.refresh)()

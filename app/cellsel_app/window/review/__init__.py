@@ -1,0 +1,1 @@
+"""The fourth panel: correcting the cells."""

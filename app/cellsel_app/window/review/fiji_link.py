@@ -1,0 +1,126 @@
+"""Sending the plane on show to Fiji, and fetching the edits made there."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from cellsel_app.window import dialogs, problems
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.widgets import Call
+from cellsel_core.cells import Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.fiji.errors import FijiNotFound, UnfetchedEdits
+from cellsel_core.project.correcting import Corrector
+from cellsel_core.project.edits import Editor
+from cellsel_core.project.packed import NOTHING
+from cellsel_core.project.records import Sheet
+
+if TYPE_CHECKING:
+    from cellsel_core.fiji.bridge import Bridge
+    from cellsel_core.fiji.edits import Edits
+
+
+class FijiLink(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QWidget, document: Document) -> None:
+        super().__init__(parent)
+        self._parent, self._document = parent, document
+        self.bridge: Bridge | None = None
+        self.sent: tuple[Sheet, Cells] | None = None
+        """As Fiji is known to hold them."""
+        self.is_busy = False
+        document.closing.connect(self._close)
+
+    def send(self, *, discard: bool = False) -> None:
+        document = self._document
+        plane, sheet, shown = document.plane, document.sheet, document.shown
+        if plane is None or sheet is None or shown is None or not document.live.is_settled:
+            raise CellSelError("The cells of this image are not all found yet.")
+        plane = replace(plane, name=document.name_of(sheet.place.image))
+
+        def work() -> Cells:
+            from cellsel_core.fiji.bridge import Bridge
+
+            self.bridge = self.bridge or Bridge()
+            self.bridge.send(plane, cells := shown.cells(), discard=discard)
+            return cells
+
+        def done(cells: Cells) -> None:
+            self.sent = sheet, cells
+            document.told.emit("The cells are in Fiji's ROI Manager. Edit them there, then fetch them back.")
+
+        self._run("Sending to Fiji…", work, done)
+
+    def fetch(self, then: Call = lambda: None) -> None:
+        document, bridge = self._document, self.bridge
+        if bridge is None or self.sent is None:
+            raise CellSelError("No cells have been sent to Fiji, so there are none to fetch.")
+        sheet, cells = self.sent
+
+        def done(edits: Edits) -> None:
+            if sheet.place.image not in document.project.images or sheet.kind not in document.project.kinds:
+                raise CellSelError(
+                    "What was sent to Fiji has been removed from the project: undo that, then fetch."
+                )
+            unseen = Corrector(cells.shape, NOTHING, 0).corrected({})
+            Editor(document.project, sheet, unseen, 0).take_from_fiji(cells, edits)
+            self.sent = sheet, edits.applied_to(cells)
+            counts = len(edits.added) + edits.marks.cell_count, len(edits.changed), len(edits.removed)
+            summary = (
+                "From Fiji: {:,} added, {:,} changed, {:,} excluded.".format(*counts)
+                if edits
+                else "Nothing was changed in Fiji."
+            )
+            document.told.emit(" ".join([summary, *edits.notes]))
+            document.in_background(lambda: bridge.accept(edits), lambda _: then(), lane="fiji")
+
+        self._run("Fetching from Fiji…", bridge.fetch, done)
+
+    def _run(self, doing: str, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
+        def end(call: Callable[[Any], None], value: object) -> None:
+            self._set_busy("")
+            call(value)
+            self.changed.emit()
+
+        self._set_busy(doing)
+        self._document.in_background(work, partial(end, done), partial(end, self._fail), "fiji")
+
+    def _set_busy(self, doing: str) -> None:
+        self.is_busy = bool(doing)
+        self._document.busy_changed.emit(doing)
+        self.changed.emit()
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, FijiNotFound):
+            dialogs.ask(
+                self._parent, "Fiji was not found. Where is it?", {"Choose Fiji's folder…": self._choose}
+            )
+        elif isinstance(error, UnfetchedEdits):
+            first = {"Fetch them first": partial(self.fetch, self._send_when_settled)} if self.sent else {}
+            dialogs.ask(self._parent, str(error), first | {"Send anyway": partial(self.send, discard=True)})
+        else:
+            problems.report(error)
+
+    def _send_when_settled(self) -> None:
+        if place := self._document.place:
+            self._document.go_and_then(place, self.send)
+
+    def _choose(self) -> None:
+        from cellsel_core.fiji.installation import choose_fiji
+
+        if folder := dialogs.choose_folder(self._parent, "Choose Fiji's folder"):
+            choose_fiji(folder)
+            self.send()
+
+    def _close(self) -> None:
+        """Fiji stays open. A call that is under way is not waited for."""
+        if self.bridge:
+            threading.Thread(target=self.bridge.close, name="fiji").start()

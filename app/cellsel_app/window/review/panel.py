@@ -1,0 +1,161 @@
+from __future__ import annotations
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QShowEvent
+
+from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.panel import Panel
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.review.corrections import MOST_DOUBTS, Corrections
+from cellsel_app.window.review.fiji_link import FijiLink
+from cellsel_app.window.review.gallery import Gallery
+from cellsel_app.window.widgets import (
+    Slider,
+    action,
+    button,
+    checkbox,
+    heading,
+    label,
+    note,
+    plural,
+    row,
+    tool_grid,
+)
+
+_STEPS = 20
+
+
+class ReviewPanel(Panel):
+    title = "Review"
+    tools = "select", "dot", "split", "redraw", "remove"
+
+    def __init__(self, document: Document, canvas: Canvas) -> None:
+        super().__init__(document, canvas)
+        self.corrections, self.fiji = Corrections(canvas), FijiLink(self, document)
+        corrections = self.corrections
+        self.selected = note()
+        self._keep = button("Keep", corrections.keep, tip="It is right: make it yours (Enter)")
+        self._reject = button(
+            "Not a cell", corrections.reject, tip="It leaves the count, and training learns from it (Delete)"
+        )
+        self._exclude = button(
+            "Exclude", corrections.exclude, tip="A real cell that should not be counted (Shift+X)"
+        )
+        self._merge = button("Merge", corrections.merge, tip="Make one cell of those selected (M)")
+        self._otherwise = button(
+            "Other reading", corrections.read_otherwise, tip="Step through the ways to divide this clump (R)"
+        )
+        self.actions_on_cells = [
+            action(canvas, "Exclude", corrections.exclude, ["Shift+X"]),
+            action(canvas, "Merge", corrections.merge, ["M"]),
+            action(canvas, "Other reading", corrections.read_otherwise, ["R"]),
+            action(canvas, "Next doubtful cell", self._next_doubt, ["N"]),
+        ]
+        self.sensitivity = Slider(-_STEPS, _STEPS)
+        self.sensitivity.setToolTip("How sure the model must be. It holds for all images.")
+        self.sensitivity.valueChanged.connect(guarded(self._slide))
+        self.sensitivity.sliderReleased.connect(guarded(self._slide))
+        self.gallery, self._doubts = Gallery(document, corrections.show_doubt), note()
+        self.reviewed = checkbox("This image is reviewed", self._set_reviewed)
+        self.blind = checkbox(
+            "Hide file names", document.set_blind, tip="For a blind review. The list is shuffled too."
+        )
+        self._send, self._fetch = (
+            button("Send to Fiji", self.fiji.send),
+            button("Fetch from Fiji", self.fiji.fetch),
+        )
+        self.lay_out(
+            label("Check and correct", "title"),
+            tool_grid([canvas.tool_actions[name] for name in self.tools], len(self.tools)),
+            self.selected,
+            row(self._keep, self._reject, self._exclude),
+            row(self._merge, self._otherwise),
+            heading("Sensitivity"),
+            row(label("Fewer", "muted"), self.sensitivity, label("More cells", "muted"), spacing=8),
+            row(heading("Doubtful cells"), None, button("Next (N)", self._next_doubt, "link")),
+            self.gallery,
+            self._doubts,
+            self.reviewed,
+            self.blind,
+            row(self._send, self._fetch),
+            foot=button(
+                "Next: run on all images and export", lambda: self.step_wanted.emit("Results"), "primary"
+            ),
+        )
+        for signal in (
+            document.selection_changed,
+            document.survey.changed,
+            corrections.changed,
+            self.fiji.changed,
+        ):
+            signal.connect(self.refresh_soon)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.document.survey.begin()
+        super().showEvent(event)
+
+    def refresh(self) -> None:
+        document, project, place = self.document, self.document.project, self.document.place
+        count, miss = len(document.selection), self.corrections.near_miss is not None
+        self.selected.setText(self._selection_in_words())
+        self._keep.setText("Add" if miss else "Keep")
+        for each, is_possible in (
+            (self._keep, count or miss),
+            (self._reject, count or miss),
+            (self._exclude, count),
+            (self._merge, count > 1),
+            (self._otherwise, count),
+            (self._send, document.plane and not self.fiji.is_busy),
+            (self._fetch, self.fiji.sent and not self.fiji.is_busy),
+            (self.reviewed, place),
+        ):
+            each.setEnabled(bool(is_possible))
+        if not self.sensitivity.isSliderDown():
+            with QSignalBlocker(self.sensitivity):
+                self.sensitivity.setValue(round(_STEPS * project.kinds[document.kind].sensitivity))
+        self.reviewed.setChecked(bool(place and project.is_reviewed(document.kind, place.image)))
+        self.blind.setChecked(document.is_blind)
+        doubts, survey = document.survey.doubts(MOST_DOUBTS), document.survey
+        self.gallery.show_doubts(doubts, self.corrections.doubt)
+        so_far = f"{len(doubts):,}{'+' * (len(doubts) == MOST_DOUBTS)}" if doubts else "None"
+        where = (
+            f"so far, in {survey.planes_seen:,} of {len(project.places()):,}…"
+            if survey.is_running
+            else "in the images not yet reviewed."
+        )
+        self._doubts.setText(f"{so_far} {where}")
+
+    def _selection_in_words(self) -> str:
+        if (doubt := self.corrections.doubt) and doubt.is_miss:
+            return f"A near miss: {doubt.confidence:.0%} likely to be a cell."
+        if len(self.document.selection) != 1:
+            return (
+                f"{plural(len(self.document.selection), 'cell')} selected."
+                if self.document.selection
+                else "Select cells to act on them."
+            )
+        for cell in self.document.selected_cells():
+            if not cell.by_user and cell.confidence is not None:
+                return f"Cell {cell.id}: the model is {min(cell.confidence, 0.99):.0%} sure."
+        return f"Cell {min(self.document.selection)}, marked by you."
+
+    def _next_doubt(self) -> None:
+        self.step_wanted.emit(self.title)
+        self.corrections.next_doubt()
+
+    def _slide(self) -> None:
+        """One drag is one undo step."""
+        document, value = self.document, self.sensitivity.value() / _STEPS
+        if self.sensitivity.isSliderDown():
+            return document.live.try_sensitivity(value)
+        try:
+            return document.project.change_kind("change sensitivity", document.kind, sensitivity=value)
+        finally:
+            document.live.try_sensitivity(None)
+            self.refresh_soon()
+
+    def _set_reviewed(self, is_reviewed: bool) -> None:
+        self.refresh_soon()
+        if place := self.document.place:
+            self.document.project.set_reviewed(self.document.kind, place.image, is_reviewed)

@@ -1,0 +1,59 @@
+"""Starting the application."""
+
+import gc
+import sys
+import threading
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+from cellsel_app.window import problems, theme
+from cellsel_app.window.document.background import Workers
+from cellsel_app.window.main_window import MainWindow
+from cellsel_app.window.preferences import preferences
+
+_NEEDED_BY_GESTURES = "scipy.ndimage", "skimage.measure"
+
+
+def start(paths: Sequence[Path], *, sample: bool = False) -> int:
+    application = QApplication(["CellSel"])
+    application.setDesktopFileName("cellsel")
+    workers = Workers()
+    window = open_window(workers)
+    sys.excepthook = lambda kind, error, trace: (
+        application.quit() if kind is KeyboardInterrupt else problems.report(error)
+    )
+    if sample or paths:
+        QTimer.singleShot(
+            0, problems.guarded(window.open_sample if sample else lambda: window.open_paths(paths))
+        )
+    try:
+        return application.exec()
+    finally:
+        window.close()
+        workers.close()
+
+
+def open_window(workers: Workers) -> MainWindow:
+    def follow_theme() -> None:
+        theme.apply_theme(str(preferences().value("theme", "system")))
+
+    # Threads that read files must hand the interpreter back to the window at once.
+    sys.setswitchinterval(0.001)
+    follow_theme()
+    window = MainWindow(workers)
+    QApplication.styleHints().colorSchemeChanged.connect(follow_theme)
+    window.show()
+    workers.warm_up()
+    threading.Thread(target=_import_ahead, name="imports", daemon=True).start()
+    return window
+
+
+def _import_ahead() -> None:
+    for name in _NEEDED_BY_GESTURES:
+        import_module(name)
+    # A full collection would otherwise walk every module, and stall the window.
+    gc.freeze()

@@ -1,0 +1,1 @@
+"""The third panel: training, its scores, and earlier models."""

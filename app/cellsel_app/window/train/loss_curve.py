@@ -1,0 +1,44 @@
+"""The network's loss as it trains."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPolygonF
+from PySide6.QtWidgets import QWidget
+
+from cellsel_app.window.canvas.decorations import pen
+from cellsel_app.window.theme import colours
+
+
+class LossCurve(QWidget):
+    def __init__(self) -> None:
+        super().__init__(
+            toolTip="How far the network is from your marks. It should fall, and then level out."
+        )
+        self.setFixedHeight(58)
+        self._points = np.zeros((0, 2))
+
+    def show_losses(self, losses: Sequence[tuple[float, float]]) -> None:
+        """Each is the share of the training that was done, and the loss then."""
+        self._points = np.reshape(losses, (-1, 2))
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area, theme = QRectF(self.rect()).adjusted(1, 3, -1, -2), colours()
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(pen(theme.line, 1))
+            painter.drawLine(area.bottomLeft(), area.bottomRight())
+            if len(self._points) > 1:
+                shares, losses = self._points.T
+                xs = area.left() + area.width() * (shares - shares[0]) / max(shares[-1] - shares[0], 0.7)
+                ys = area.bottom() - area.height() * losses / max(losses.max(), 1e-9)
+                curve = [QPointF(x, y) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)]
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(QColor(theme.accent_wash))
+                painter.drawPolygon(QPolygonF([area.bottomLeft(), *curve, QPointF(xs[-1], area.bottom())]))
+                painter.setPen(pen(theme.accent, 1.6))
+                painter.drawPolyline(QPolygonF(curve))
+            painter.setPen(QColor(theme.muted))
+            painter.drawText(area, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop, "Loss")

@@ -1,0 +1,195 @@
+from __future__ import annotations
+
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtWidgets import QProgressBar
+
+from cellsel_app.window import dialogs
+from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.document.document import Document
+from cellsel_app.window.panel import Panel
+from cellsel_app.window.theme import set_icon
+from cellsel_app.window.train.advanced import Advanced
+from cellsel_app.window.train.loss_curve import LossCurve
+from cellsel_app.window.train.scores import ScoresCard
+from cellsel_app.window.widgets import (
+    Choice,
+    action,
+    button,
+    card,
+    checkbox,
+    column,
+    frame,
+    heading,
+    label,
+    note,
+    plural,
+    restyle,
+    row,
+)
+from cellsel_core.errors import CellSelError
+from cellsel_core.project import held_out, models
+from cellsel_core.project.records import ModelEntry
+
+MODEL_ENDING = ".cellsel"
+
+
+class TrainPanel(Panel):
+    title = "Train"
+    tools = "dot", "not a cell"
+
+    def __init__(self, document: Document, canvas: Canvas) -> None:
+        super().__init__(document, canvas)
+        training, project = document.training, document.project
+        self.state, self.caution = note(), label(look="caution", wrap=True)
+        self.train = button("Train", training.start, "primary", tip="Train (T)")
+        self.stage, self.progress, self._curve = (
+            label(),
+            QProgressBar(textVisible=False, maximum=1000),
+            LossCurve(),
+        )
+        self.cancel = button("Cancel", training.cancel, "link")
+        self._running = frame(column(row(self.stage, None, self.cancel), self.progress, spacing=2))
+        self._course = card(self._running, self._curve)
+        self.retrains = checkbox(
+            "Retrain by itself as I mark",
+            lambda on: project.change_kind("change retraining", document.kind, retrains_itself=on),
+        )
+        self.scores, self._scores_heading = ScoresCard(self._mark_patch), heading("How good is it?")
+        self.models = Choice(lambda number: models.use_model(project, document.kind, number))  # type: ignore[arg-type]
+        self._export = button("Export…", self._export_model, "link")
+        self.advanced, self._unfold = (
+            Advanced(document),
+            button("Advanced", self._toggle_advanced, "link", icon="right"),
+        )
+        self.advanced.hide()
+        self._next = button("Next: review the cells", lambda: self.step_wanted.emit("Review"), "large")
+        self.lay_out(
+            label("Train", "title"),
+            self.state,
+            self.caution,
+            self.train,
+            self._course,
+            self.retrains,
+            self._scores_heading,
+            self.scores,
+            heading("Model in use"),
+            self.models,
+            row(self._unfold, None, button("Import…", self._import_model, "link"), self._export, spacing=14),
+            self.advanced,
+            foot=self._next,
+        )
+        self.train_action = action(canvas, "Train", self._train_from_anywhere, ["T"])
+        training.changed.connect(self.refresh_soon)
+
+    def refresh(self) -> None:
+        project, kind, training = self.document.project, self.document.kind, self.document.training
+        number = project.model_in_use(kind)
+        model, marked = (
+            project.models.get(number),
+            sum(tally.cells for tally in project.tallies(kind).values()),
+        )
+        is_old = project.is_out_of_date(kind)
+        if model and not training.is_training:
+            self.state.setText(f"{model.name} learned from {plural(model.marked_cells, 'cell')}.")
+        else:
+            self.state.setText(
+                f"Learning from {plural(marked, 'marked cell')} takes a few seconds."
+                if marked
+                else "Mark a few cells first."
+            )
+        self.caution.setText(self._caution(is_old))
+        self.caution.setVisible(bool(self.caution.text()))
+        self.train.setText("Train again" if model else "Train")
+        self.train.setVisible(not training.is_training)
+        self.train.setEnabled(bool(marked or is_old))
+        # The eye is led to whichever is to be done next.
+        is_done = bool(model and not is_old and not training.is_training)
+        for each, is_next in (self.train, not is_done), (self._next, is_done):
+            restyle(each, "primary" if is_next else "large")
+        self._running.setVisible(training.is_training)
+        self._course.setVisible(training.is_training or len(training.losses) > 1)
+        self.stage.setText(f"{training.progress.stage}…")
+        self.progress.setValue(round(1000 * training.progress.fraction))
+        self._curve.show_losses(training.losses)
+        self.retrains.setChecked(project.kinds[kind].retrains_itself)
+        for part in self.scores, self._scores_heading:
+            part.setVisible(bool(model and model.recipe and not training.is_training))
+        if model:
+            self.scores.show_model(model, training.checking == number)
+        listed = [(_described(entry), at) for at, entry in models.models_of(project, kind).items()]
+        self.models.offer([*listed, ("Untrained suggestions", models.UNTRAINED)], number)
+        self._export.setVisible(model is not None)
+        if not self.advanced.isHidden():
+            self.advanced.refresh()
+
+    def _caution(self, is_old: bool) -> str:
+        training, live = self.document.training, self.document.live
+        if training.is_training or training.problem:
+            return training.problem
+        if is_old:
+            return "This model is out of date: marks or settings have changed since it was trained."
+        if live.model > 0 and live.is_whole and not len(live.findings.cells):
+            return "It finds no cells in this image. If there are some, mark a few here, check the channel, or raise the sensitivity in Review."
+        return ""
+
+    def _train_from_anywhere(self) -> None:
+        self.document.training.start()
+        self.step_wanted.emit(self.title)
+
+    def _toggle_advanced(self) -> None:
+        self.advanced.setHidden(not self.advanced.isHidden())
+        set_icon(self._unfold, "right" if self.advanced.isHidden() else "down")
+        self.refresh()
+
+    def _mark_patch(self) -> None:
+        document, rng = self.document, np.random.default_rng()
+        places = [
+            place for place in document.project.places() if document.project.path_of(place.image).exists()
+        ]
+        model = document.project.models[document.project.model_in_use(document.kind)]
+        if not places:
+            raise CellSelError("None of the images can be read.")
+        place = places[rng.integers(len(places))]
+
+        def mark() -> None:
+            assert document.plane is not None
+            patch = held_out.random_patch(document.plane.shape, model.cell_size_px or 20, rng)
+            document.editor().add_complete(patch)
+            document.view_wanted.emit(patch)
+            self.canvas.use_tool("dot")
+            document.told.emit("Click every cell whose middle is in the box, then train again.")
+
+        document.go_and_then(place, mark)
+
+    def _import_model(self) -> None:
+        for path in dialogs.choose_files(
+            self, "Import a model", [MODEL_ENDING], self.document.project.path.parent
+        ):
+            import_model(self.document, path)
+
+    def _export_model(self) -> None:
+        project, kind = self.document.project, self.document.kind
+        finder = models.finder_of(project, kind)
+        if path := dialogs.choose_new_file(self, "Export the model", project.path.with_suffix(MODEL_ENDING)):
+            self.document.in_background(
+                lambda: models.export_model(finder, path),
+                lambda _: self.document.told.emit(f"Saved {path.name}."),
+            )
+
+
+def import_model(document: Document, path: Path) -> None:
+    kind = document.kind
+
+    def done(file: models.ModelFile) -> None:
+        models.add_imported(document.project, kind, file, path.stem)
+        document.told.emit(f"{path.stem} is now the model in use.")
+
+    document.in_background(lambda: models.read_model_file(path), done)
+
+
+def _described(model: ModelEntry) -> str:
+    made = datetime.fromisoformat(model.made)
+    return f"{model.name} · {plural(model.marked_cells, 'cell')} · {made.day} {made:%b %H:%M}"

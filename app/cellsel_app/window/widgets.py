@@ -1,0 +1,229 @@
+"""The few kinds of control that panels are made of. Users' text stays text, and errors are reported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QKeySequence, QWheelEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QComboBox,
+    QFrame,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QSizePolicy,
+    QSlider,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from cellsel_app.window.problems import guarded
+from cellsel_app.window.theme import set_icon
+from cellsel_core.errors import CellSelError
+
+Call = Callable[[], object]
+Control = TypeVar("Control", bound=QWidget)
+Part = QWidget | QLayout | None
+"""None stretches."""
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def literal(text: str) -> str:
+    """For a button or menu, where & would underline the next letter."""
+    return text.replace("&", "&&")
+
+
+def label(text: str = "", look: str = "", *, wrap: bool = False) -> QLabel:
+    """`look` is one of title, huge, strong, heading, muted and caution."""
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap, indent=0)
+    made.setProperty("look", look)
+    if wrap:
+        # A long name must not widen its panel.
+        made.setMinimumWidth(1)
+    return made
+
+
+def note(text: str = "") -> QLabel:
+    return label(text, "muted", wrap=True)
+
+
+def heading(text: str) -> QLabel:
+    return label(text, "heading")
+
+
+def button(text: str, call: Call, look: str = "", *, icon: str = "", tip: str = "") -> QPushButton:
+    """`look` is one of primary, large and link."""
+    made = _tabbed(QPushButton(literal(text)), tip)
+    made.setProperty("look", look)
+    made.clicked.connect(guarded(call))
+    if icon:
+        set_icon(made, icon)
+    return made
+
+
+def restyle(widget: QWidget, look: str) -> None:
+    if widget.property("look") != look:
+        widget.setProperty("look", look)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+def checkbox(text: str, call: Callable[[bool], object], *, tip: str = "") -> QCheckBox:
+    """`call` hears only of the user's clicks."""
+    made = _tabbed(QCheckBox(literal(text)), tip)
+    made.clicked.connect(guarded(lambda: call(made.isChecked())))
+    return made
+
+
+class Choice(QComboBox):
+    """`call` gets the value that the user picks."""
+
+    def __init__(self, call: Callable[[object], object]) -> None:
+        super().__init__()
+        _tabbed(self)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self._options: Sequence[tuple[str, object]] = ()
+        self.activated.connect(guarded(lambda: call(self._options[self.currentIndex()][1])))
+
+    def offer(self, options: Sequence[tuple[str, object]], current: object) -> None:
+        if options != self._options:
+            self._options = options
+            self.clear()
+            self.addItems([text for text, _ in options])
+        self.setCurrentIndex(next((at for at, (_, value) in enumerate(options) if value == current), -1))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Scrolling past it must not change it."""
+        event.ignore()
+
+
+class Slider(QSlider):
+    def __init__(self, lowest: int, highest: int) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setRange(lowest, highest)
+        _tabbed(self)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+class NumberField(QLineEdit):
+    """Takes a decimal point or comma. `call` gets None for an empty field."""
+
+    def __init__(self, call: Callable[[float | None], object], empty: str = "", width: int = 84) -> None:
+        super().__init__(placeholderText=empty)
+        self.setFixedWidth(width)
+        self._call, self._shown = call, ""
+        self.editingFinished.connect(guarded(self._finish))
+
+    def show_number(self, number: float | None) -> None:
+        self._shown = "" if number is None else f"{number:.6g}"
+        if not (self.hasFocus() and self.isModified()):
+            self.setText(self._shown)
+
+    def _finish(self) -> None:
+        typed = self.text().strip()
+        self.setText(self._shown)
+        self.clearFocus()
+        if typed != self._shown:
+            try:
+                number = float(typed.replace(",", ".")) if typed else None
+            except ValueError:
+                raise CellSelError(f"'{typed}' is not a number.") from None
+            self._call(number)
+
+
+def action(
+    parent: QWidget, text: str, call: Call, keys: Sequence[str] = (), *, icon: str = "", tip: str = ""
+) -> QAction:
+    """Its keys work anywhere in the window, except while typing."""
+    made = QAction(text, parent)
+    made.setShortcuts([QKeySequence(key) for key in keys])
+    shown_key = made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+    made.setToolTip(f"{tip or text.removesuffix('…')} ({shown_key})" if keys else tip or text)
+    made.triggered.connect(guarded(call))
+    parent.addAction(made)
+    if icon:
+        set_icon(made, icon)
+        made.setIconVisibleInMenu(False)
+    return made
+
+
+def icon_button(shown: QAction) -> QToolButton:
+    made = _tabbed(QToolButton())
+    made.setIconSize(QSize(20, 20))
+    made.setDefaultAction(shown)
+    return made
+
+
+def tool_grid(actions: Sequence[QAction], columns: int) -> QGridLayout:
+    grid = QGridLayout()
+    grid.setSpacing(6)
+    for index, shown in enumerate(actions):
+        made = icon_button(shown)
+        made.setProperty("look", "tool")
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        grid.addWidget(made, *divmod(index, columns))
+    return grid
+
+
+def row(*parts: Part, spacing: int = 6) -> QBoxLayout:
+    return _filled(QHBoxLayout(), parts, spacing)
+
+
+def column(*parts: Part, spacing: int = 6) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts, spacing)
+
+
+def frame(layout: QLayout, name: str = "", margins: tuple[int, int, int, int] = (0, 0, 0, 0)) -> QFrame:
+    """`name` picks its style, such as card."""
+    made = QFrame()
+    made.setObjectName(name)
+    layout.setContentsMargins(*margins)
+    made.setLayout(layout)
+    return made
+
+
+def card(*parts: Part) -> QFrame:
+    return frame(column(*parts, spacing=4), "card", (12, 10, 12, 10))
+
+
+def empty(layout: QLayout) -> None:
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            widget.hide()
+            widget.deleteLater()
+        elif inner := item.layout():
+            empty(inner)
+
+
+def _tabbed(control: Control, tip: str = "") -> Control:
+    """Tab reaches it, but a click leaves the keys with the canvas."""
+    control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    control.setToolTip(tip)
+    return control
+
+
+def _filled(layout: QBoxLayout, parts: Sequence[Part], spacing: int) -> QBoxLayout:
+    layout.setSpacing(spacing)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout

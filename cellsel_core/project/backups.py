@@ -1,0 +1,45 @@
+"""Rolling copies of a project, beside it."""
+
+import shutil
+from contextlib import closing, suppress
+from itertools import count, pairwise
+from pathlib import Path
+
+from cellsel_core.atomic import replacing
+from cellsel_core.errors import CellSelError
+from cellsel_core.project.store import Store
+
+KEPT = 3
+INTERVAL_S = 300
+
+
+def backup_paths(path: Path) -> list[Path]:
+    """Newest first."""
+    return [path.with_name(f"{path.name}.backup-{number}") for number in range(1, KEPT + 1)]
+
+
+def back_up(path: Path) -> None:
+    """A project that is damaged, or on a full disk, leaves the backups as they are."""
+    fresh = path.with_name(f"{path.name}.backup-new")
+    with suppress(CellSelError, OSError), closing(Store(path)) as store:
+        store.check()
+        store.copy_to(fresh)
+        for older, newer in pairwise(reversed([fresh, *backup_paths(path)])):
+            if newer.exists():
+                newer.replace(older)
+
+
+def newest_sound_backup(path: Path) -> Path | None:
+    for backup in backup_paths(path):
+        with suppress(CellSelError), closing(Store(backup)) as store:
+            store.check()
+            return backup
+    return None
+
+
+def restore(path: Path, backup: Path) -> None:
+    """The damaged file is kept under another name."""
+    names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
+    with replacing(path) as scratch:
+        shutil.copyfile(backup, scratch)
+        path.replace(next(name for name in names if not name.exists()))

@@ -1,0 +1,82 @@
+"""A project as a batch: the window's export and `cellsel run PROJECT` both start here."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cellsel_core.batch.jobs import Batch, Job
+from cellsel_core.errors import CellSelError
+from cellsel_core.project.models import finder_of
+from cellsel_core.project.packed import Packed
+from cellsel_core.project.project import Project
+from cellsel_core.project.records import Mark, Place, Sheet, encoded
+from cellsel_core.results.areas import Area
+from cellsel_core.results.settings import ResultSettings
+
+if TYPE_CHECKING:
+    from cellsel_core.cells import Cells
+    from cellsel_core.model.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """The marks of one sheet, to be laid over the cells of the project's model `model`."""
+
+    marks: Mapping[int, Mark]
+    model: int
+
+    @cached_property
+    def fingerprint(self) -> str:
+        rows = [(number, encoded(mark)) for number, mark in self.marks.items()]
+        return hashlib.sha256(repr((rows, self.model)).encode()).hexdigest()
+
+    def __call__(self, analysis: Analysis, found: Cells) -> Cells:
+        from cellsel_core.project.settling import settled
+
+        return settled(analysis, Packed.of_cells(found), self.marks, self.model).cells()
+
+
+def batch_of(project: Project | Path) -> Batch:
+    """Give a path from any thread but the one that opened the project: every edit is in the file."""
+    if not isinstance(project, Project):
+        with Project(project, only_read=True) as opened:
+            return batch_of(opened)
+    if not project.images:
+        raise CellSelError(f"{project.path} holds no images.")
+    models = {kind.name: finder_of(project, number).model() for number, kind in project.kinds.items()}
+    jobs = [job for image in project.images for job in _jobs_of(project, image)]
+    return Batch(jobs, models, ResultSettings.from_json(project.result_settings))
+
+
+def _jobs_of(project: Project, image: int) -> list[Job]:
+    entry = project.images[image]
+    whole = Job(
+        project.path_of(image), entry.reading, None, entry.condition, entry.replicate, entry.manual_count
+    )
+    if entry.needs_slice or not entry.series:
+        # The batch tells why it cannot be counted.
+        return [whole]
+    # A count for the file is not one for each of its planes.
+    jobs, by_hand = [], entry.manual_count if len(entry.positions()) == 1 else None
+    for position in entry.positions():
+        place = Place(image, position)
+        corrections = {
+            kind.name: Corrections(marks, project.model_in_use(number))
+            for number, kind in project.kinds.items()
+            if (marks := project.marks(Sheet(number, place)))
+        }
+        areas = tuple(map(Area.from_json, project.areas(place)))
+        jobs.append(
+            replace(whole, position=position, areas=areas, corrections=corrections, manual_count=by_hand)
+        )
+    if any(job.corrections or job.areas for job in jobs):
+        try:
+            project.source(Place(image)).check_unchanged()
+        except CellSelError as error:
+            return [replace(whole, problem=str(error))]
+    return jobs

@@ -1,0 +1,100 @@
+"""What a model found on a plane, as it travels from the worker to the window."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cellsel_core.arrays import Array
+from cellsel_core.geometry import Region
+from cellsel_core.project.correcting import Corrected
+from cellsel_core.project.packed import NOTHING, Packed, touching
+from cellsel_core.project.records import Mark, Place, Role
+
+SURE = 0.85
+_MOST_DOUBTS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """`share` is the part of the plane that has been looked at. Until it is 1, ids are not final."""
+
+    cells: Packed = NOTHING
+    misses: Packed = NOTHING
+    share: float = 0.0
+
+    @classmethod
+    def from_arrays(cls, arrays: Sequence[Array]) -> Findings:
+        half = len(arrays) // 2
+        return cls(Packed(*arrays[:half]), Packed(*arrays[half:]), 1.0)
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return *self.cells.arrays, *self.misses.arrays
+
+
+class Doubt(NamedTuple):
+    """A cell that the model is unsure of, or a candidate that it only just passed over."""
+
+    place: Place
+    region: Region
+    confidence: float
+    is_miss: bool
+
+    @property
+    def certainty(self) -> float:
+        return abs(self.confidence - 0.5)
+
+    def is_settled_by(self, marks: Sequence[Mark]) -> bool:
+        for mark in marks:
+            if mark.dot is not None and self.region.holds(*mark.dot):
+                return True
+            if mark.role == Role.COMPLETE:
+                if mark.region and mark.region.holds(*self.region.centre):
+                    return True
+            elif any(
+                3 * self.region.overlap(part) > self.region.area
+                for part in (mark.region, mark.covers)
+                if part
+            ):
+                return True
+        return False
+
+
+class Summary(NamedTuple):
+    """All that is kept of a plane that is not on show."""
+
+    place: Place
+    cell_count: int
+    doubts: list[Doubt]
+
+    @classmethod
+    def of(cls, place: Place, findings: Findings, shown: Corrected, marks: Mapping[int, Mark]) -> Summary:
+        return cls(place, len(shown), _doubts_on(place, findings, shown, list(marks.values())))
+
+
+def _doubts_on(place: Place, findings: Findings, shown: Corrected, marks: Sequence[Mark]) -> list[Doubt]:
+    """The least certain first, leaving out those on which the user has spoken."""
+    doubts = []
+    for packed, is_open, is_miss in (
+        (findings.cells, shown.kept & ~shown.confirmed & (findings.cells.confidences < SURE), False),
+        (findings.misses, np.ones(len(findings.misses), bool), True),
+    ):
+        indices = np.flatnonzero(is_open)
+        indices = indices[np.argsort(np.abs(packed.confidences[indices] - 0.5), kind="stable")[:_MOST_DOUBTS]]
+        for region, confidence in zip(
+            packed.regions(indices), packed.confidences[indices].tolist(), strict=True
+        ):
+            doubts.append(Doubt(place, region, confidence, is_miss))
+    boxes = np.array([mark.box for mark in marks]).reshape(-1, 4)
+    return sorted(
+        (
+            doubt
+            for doubt in doubts
+            if not doubt.is_settled_by([marks[index] for index in touching(boxes, doubt.region.box.grown(1))])
+        ),
+        key=lambda doubt: doubt.certainty,
+    )

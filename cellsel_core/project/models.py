@@ -1,0 +1,137 @@
+"""A project's models: keeping them, choosing one, and naming one to a process that can run it."""
+
+from __future__ import annotations
+
+import hashlib
+import tempfile
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from cellsel_core.model.model import Model
+from cellsel_core.project.project import Project
+from cellsel_core.project.records import HeldOut, ModelEntry
+from cellsel_core.project.store import Changes
+
+UNTRAINED = 0
+PREVIEW = -1
+"""In place of a model's number."""
+
+
+class ModelFile(NamedTuple):
+    """The bytes of a `.cellsel` file, and what the list of models says of it."""
+
+    data: bytes
+    marked_cells: int
+    cell_size_px: float | None
+    sensitivity: float
+
+    @classmethod
+    def of(cls, model: Model) -> ModelFile:
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.cellsel"))
+            settings = model.settings
+            return cls(path.read_bytes(), model.marked_cells, settings.cell_size_px, settings.sensitivity)
+
+
+@dataclass(frozen=True)
+class Finder:
+    """A model with the user's adjustments. With no `data`, it is the one that needs no marks."""
+
+    number: int = UNTRAINED
+    data: bytes | None = field(default=None, repr=False)
+    channels: tuple[str, ...] = ()
+    cell_size_px: float | None = None
+    sensitivity: float = 0.0
+
+    @property
+    def is_sized(self) -> bool:
+        return self.data is not None or self.cell_size_px is not None
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that decides which cells are found."""
+        base = Model.base()
+        weights = self.data or b"".join(
+            each.tobytes() for each in (*base.network.values(), *base.learner.values())
+        )
+        return hashlib.sha256(weights + repr(replace(self, number=0)).encode()).hexdigest()
+
+    def model(self) -> Model:
+        model = Model.base() if self.data is None else _loaded(self.data)
+        return model.adjusted(
+            channels=self.channels, cell_size_px=self.cell_size_px, sensitivity=self.sensitivity
+        )
+
+
+@lru_cache(4)
+def _loaded(data: bytes) -> Model:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "the project's model")).write_bytes(data)
+        return Model.load(path)
+
+
+def finder_of(project: Project, kind: int) -> Finder:
+    chosen, number = project.kinds[kind], project.model_in_use(kind)
+    if number == UNTRAINED:
+        guess = project.shelf("sizes").get(kind)
+        guessed = guess["px"] if guess and tuple(guess["channels"]) == chosen.channels else None
+        return Finder(number, None, chosen.channels, chosen.cell_size_px or guessed, chosen.sensitivity)
+    data = project.shelf(f"model file/{number}")[0]
+    if project.models[number].recipe:
+        # It was trained here, and keeps the channels and size that it was trained with.
+        return Finder(number, data, sensitivity=chosen.sensitivity)
+    return Finder(number, data, chosen.channels, chosen.cell_size_px, chosen.sensitivity)
+
+
+def guessed_size(kind: int, channels: tuple[str, ...], size_px: float) -> Changes:
+    """One size serves the whole project until a model is trained, so that all images are read alike."""
+    return {("sizes", kind): {"channels": list(channels), "px": size_px}}
+
+
+def models_of(project: Project, kind: int) -> dict[int, ModelEntry]:
+    """Newest first."""
+    return {number: entry for number, entry in reversed(list(project.models.items())) if entry.kind == kind}
+
+
+def add_trained(project: Project, kind: int, file: ModelFile, recipe: str) -> int:
+    """Training ends when it will, so it is no undo step: Undo must still take back the user's last mark."""
+    number, changes = _new_model(project, kind, file, None, recipe)
+    project.note(changes | {("in use", kind): number})
+    return number
+
+
+def add_imported(project: Project, kind: int, file: ModelFile, name: str) -> None:
+    number, changes = _new_model(project, kind, file, name, "")
+    project.note(changes)
+    adjusted = replace(project.kinds[kind], sensitivity=file.sensitivity)
+    project.edit("import model", {("in use", kind): number, ("kinds", kind): adjusted})
+
+
+def use_model(project: Project, kind: int, number: int) -> None:
+    project.edit("change model", {("in use", kind): number})
+
+
+def note_held_out(project: Project, number: int, scores: HeldOut) -> None:
+    project.note({("models", number): replace(project.models[number], held_out=scores)})
+
+
+def read_model_file(path: Path) -> ModelFile:
+    return ModelFile.of(Model.load(path))
+
+
+def export_model(finder: Finder, path: Path) -> None:
+    """With the sensitivity that is set, so that `cellsel run` finds what the window shows."""
+    finder.model().save(path)
+
+
+def _new_model(
+    project: Project, kind: int, file: ModelFile, name: str | None, recipe: str
+) -> tuple[int, dict[tuple[str, int], object]]:
+    number = max(project.models, default=0) + 1
+    name = name or f"Model {len(models_of(project, kind)) + 1}"
+    made = datetime.now().isoformat(timespec="minutes")
+    entry = ModelEntry(kind, name, made, file.marked_cells, file.cell_size_px, recipe)
+    return number, {("models", number): entry, (f"model file/{number}", 0): file.data}

@@ -1,0 +1,94 @@
+"""A plane of any size, at every magnification: a small copy of all of it, and finer squares on demand."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellsel_core.arrays import Array
+from cellsel_core.geometry import Box
+from cellsel_core.images.plane import Plane
+from cellsel_core.images.tiles import samples
+from cellsel_core.progress import Progress, Reporter, silent
+from cellsel_core.project import cache
+
+_WHOLE_BYTES = 2**27
+_OVERVIEW_SIDE = 2560
+_BAND_PIXELS = 2**23
+
+
+def halved(pixels: Array) -> Array:
+    """The mean of each 2 x 2 block of (channel, row, column), in the same type."""
+    if any(odd := [length % 2 for length in pixels.shape[1:]]):
+        pixels = np.pad(pixels, ((0, 0), (0, odd[0]), (0, odd[1])), mode="edge")
+    with np.errstate(invalid="ignore", over="ignore"):
+        rows = np.add(pixels[:, ::2], pixels[:, 1::2], dtype=np.float32)
+        return np.asarray(((rows[:, :, ::2] + rows[:, :, 1::2]) / 4).astype(pixels.dtype))
+
+
+def shrunk(plane: Plane, box: Box, level: int, report: Reporter = silent) -> Array:
+    """`box`, halved `level` times, read in bands so that little is in memory."""
+    step = max(1, _BAND_PIXELS // box.shape[1] >> level) << level
+    bands = []
+    for top in range(box.top, box.bottom, step):
+        report(Progress("Reading the image", (top - box.top) / box.shape[0]))
+        band = plane.read(Box(top, box.left, min(top + step, box.bottom), box.right))
+        for _ in range(level):
+            band = halved(band)
+        bands.append(band)
+    return np.concatenate(bands, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    """`levels[n]` is the plane halved n times, for those n at which it is small enough to hold."""
+
+    plane: Plane
+    levels: dict[int, Array]
+    limits: list[tuple[float, float]]
+    """For each channel, the values to show as black and as full colour."""
+
+    @classmethod
+    def of(cls, plane: Plane, stamp: str, report: Reporter = silent) -> Overview:
+        pixel_bytes = plane.read(Box(0, 0, 1, 1)).nbytes
+        if math.prod(plane.shape) * pixel_bytes <= _WHOLE_BYTES:
+            level, pixels = 0, plane.pixels()
+            seen = [pixels[:, *box.slices] for box in samples(plane.shape, 256, 9)]
+        else:
+            level = math.ceil(math.log2(max(2, max(plane.shape) / _OVERVIEW_SIDE)))
+            if (stored := cache.recalled(f"overview {stamp}")) is None:
+                cache.remember(f"overview {stamp}", stored := [shrunk(plane, plane.box, level, report)])
+            pixels, seen = stored[0], [plane.read(box) for box in samples(plane.shape, 256, 16)]
+        levels = {level: pixels}
+        while max(pixels.shape[1:]) > 256:
+            level += 1
+            pixels = levels[level] = halved(pixels)
+        return cls(
+            plane,
+            levels,
+            limits_of(np.concatenate([part.reshape(len(part), -1) for part in seen], axis=1), plane.is_rgb),
+        )
+
+
+def limits_of(pixels: Array, is_rgb: bool) -> list[tuple[float, float]]:
+    """As Fiji's Auto does: a few pixels at either end are let go."""
+    if is_rgb and pixels.dtype == np.uint8:
+        return [(0.0, 255.0)] * len(pixels)
+    limits = []
+    for channel in [pixels] * len(pixels) if is_rgb else pixels:
+        values = channel[np.isfinite(channel)].astype(float)
+        low, high = np.percentile(values, (0.2, 99.9)).tolist() if values.size else (0.0, 1.0)
+        limits.append((low, high if high > low else max(float(values.max(initial=low)), low + 1)))
+    return limits
+
+
+def thumbnail(plane: Plane, side: int) -> Array:
+    """A large plane is sampled row by row, not read whole."""
+    step = math.ceil(max(plane.shape) / side)
+    if math.prod(plane.shape) <= 4 * _BAND_PIXELS:
+        pixels = shrunk(plane, plane.box, level := int(math.log2(step)))
+        return pixels[:, :: step >> level, :: step >> level]
+    rows = (Box(top, 0, top + 1, plane.shape[1]) for top in range(0, plane.shape[0], step))
+    return np.concatenate([plane.read(row)[:, :, ::step] for row in rows], axis=1)

@@ -1,0 +1,294 @@
+"""An open project. Every edit is one transaction and one undo step, so nothing is ever unsaved."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.files.naming import full_path
+from cellsel_core.images.plane import Position
+from cellsel_core.project import backups
+from cellsel_core.project.records import ImageEntry, Kind, Mark, ModelEntry, Place, Sheet
+from cellsel_core.project.sources import Source
+from cellsel_core.project.store import Changes, NotSaved, Store, Tally
+
+UNDO_STEPS = 500
+
+
+class Step(NamedTuple):
+    """What puts the project back as it was before, or after, a gesture."""
+
+    label: str
+    values: Changes
+
+
+def marks_shelf(sheet: Sheet) -> str:
+    return "/".join(map(str, ("marks", sheet.kind, sheet.place.image, *sheet.place.position)))
+
+
+def areas_shelf(place: Place) -> str:
+    return "/".join(map(str, ("areas", place.image, *place.position)))
+
+
+def place_of(shelf: str) -> Place:
+    """Of a shelf of marks or areas."""
+    image, series, z, t = shelf.split("/")[-4:]
+    return Place(int(image), Position(int(series), None if z == "None" else int(z), int(t)))
+
+
+def sheet_of(shelf: str) -> Sheet:
+    return Sheet(int(shelf.split("/")[1]), place_of(shelf))
+
+
+class Project:
+    """For one thread. `read_only` says why the project cannot be changed, and is empty if it can."""
+
+    def __init__(self, path: Path, *, only_read: bool = False) -> None:
+        self.path = full_path(path)
+        self.on_change: Callable[[set[str]], None] = lambda shelves: None
+        self._store = Store(self.path)
+        self._lock: Any = None
+        self._backup: threading.Thread | None = None
+        self._backed_up_at: float | None = None
+        self._shelves: dict[str, dict[int, Any]] = {}
+        self._undo: deque[Step] = deque(maxlen=UNDO_STEPS)
+        self._redo: list[Step] = []
+        try:
+            self.read_only = "was opened for reading" if only_read else self._take_lock()
+            self._tallies = self._store.tallies()
+            for name in "images", "kinds", "models":
+                self.shelf(name)
+        except CellSelError:
+            self.close()
+            raise
+
+    @classmethod
+    def create(cls, path: Path) -> Project:
+        if path.exists():
+            raise CellSelError(f"{path} exists already, so it was not replaced.")
+        Store.create(path, {("kinds", 1): Kind()})
+        return cls(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._backup:
+            self._backup.join()
+            backups.back_up(self.path)
+            self._backup = None
+        self._store.close()
+        if self._lock:
+            self._lock.release()
+
+    # What it holds
+
+    def shelf(self, name: str) -> Mapping[int, Any]:
+        """Read when first needed. A shelf is replaced when it changes, so this one stays as it is."""
+        if name not in self._shelves:
+            self._shelves[name] = self._store.shelf(name) if name in self._tallies else {}
+        return self._shelves[name]
+
+    def shelves(self, prefix: str) -> list[str]:
+        return [name for name in self._tallies if name.startswith(prefix)]
+
+    @property
+    def images(self) -> Mapping[int, ImageEntry]:
+        return self.shelf("images")
+
+    @property
+    def kinds(self) -> Mapping[int, Kind]:
+        return self.shelf("kinds")
+
+    @property
+    def models(self) -> Mapping[int, ModelEntry]:
+        return self.shelf("models")
+
+    @property
+    def result_settings(self) -> dict[str, Any]:
+        return dict(self.shelf("results").get(0, {}))
+
+    def marks(self, sheet: Sheet) -> Mapping[int, Mark]:
+        return self.shelf(marks_shelf(sheet))
+
+    def areas(self, place: Place) -> list[Any]:
+        """Named regions and exclusion zones, as JSON."""
+        return list(self.shelf(areas_shelf(place)).get(0, ()))
+
+    def tallies(self, kind: int) -> dict[Place, Tally]:
+        """For each plane that has marks."""
+        return dict(
+            sorted(
+                ((place_of(name), self._tallies[name]) for name in self.shelves(f"marks/{kind}/")),
+                key=lambda pair: (pair[0].image, str(pair[0].position)),
+            )
+        )
+
+    def is_reviewed(self, kind: int, image: int) -> bool:
+        return image in self.shelf(f"reviewed/{kind}")
+
+    def model_in_use(self, kind: int) -> int:
+        """0 for the model that needs no marks."""
+        return int(self.shelf("in use").get(kind, 0))
+
+    def recipe(self, kind: int) -> str:
+        """Sums up all that training would see, to tell whether a model is older than the marks."""
+        chosen = self.kinds[kind]
+        marked = [
+            (place, tally.checksum, self.images[place.image].reading.pixel_size_um)
+            for place, tally in self.tallies(kind).items()
+            if tally.checksum
+        ]
+        return hashlib.sha256(repr((marked, chosen.settings, chosen.use_unlabelled)).encode()).hexdigest()
+
+    def is_out_of_date(self, kind: int) -> bool:
+        model = self.models.get(self.model_in_use(kind))
+        return model is not None and model.recipe not in ("", self.recipe(kind))
+
+    def path_of(self, image: int) -> Path:
+        return full_path(self.path.parent / self.images[image].path)
+
+    def stored_path(self, path: Path, project: Path | None = None) -> str:
+        try:
+            return Path(os.path.relpath(path, (project or self.path).parent)).as_posix()
+        except ValueError:
+            # On another Windows drive.
+            return full_path(path).as_posix()
+
+    def source(self, place: Place) -> Source:
+        entry = self.images[place.image]
+        return Source(self.path_of(place.image), entry.reading, place.position, entry.fingerprint)
+
+    def places(self) -> list[Place]:
+        return [Place(image, at) for image, entry in self.images.items() for at in entry.positions()]
+
+    # Changing it
+
+    def edit(self, label: str, changes: Changes) -> None:
+        """Do what a gesture asks. `label` names it after "Undo"."""
+        if changes := {key: value for key, value in changes.items() if value != self._value(*key)}:
+            self._undo.append(self._swap(Step(label, changes)))
+            self._redo.clear()
+            self._tell(changes)
+
+    def note(self, changes: Changes) -> None:
+        """Keep what is no gesture, such as a dot's outline or a model that has just been trained."""
+        if changes:
+            self._swap(Step("", changes))
+            self._tell(changes)
+
+    @property
+    def next_undo(self) -> Step | None:
+        return self._undo[-1] if self._undo else None
+
+    @property
+    def next_redo(self) -> Step | None:
+        return self._redo[-1] if self._redo else None
+
+    def undo(self, *, forget: bool = False) -> None:
+        """With `forget`, the step cannot be redone."""
+        if step := self.next_undo:
+            self._redo += [self._swap(step)][forget:]
+            self._undo.pop()
+            self._tell(step.values)
+
+    def redo(self) -> None:
+        if step := self.next_redo:
+            self._undo.append(self._swap(step))
+            self._redo.pop()
+            self._tell(step.values)
+
+    def change_images(self, label: str, fields: Mapping[int, Mapping[str, Any]]) -> None:
+        self.edit(label, {("images", at): replace(self.images[at], **new) for at, new in fields.items()})
+
+    def change_kind(self, label: str, kind: int, **fields: Any) -> None:
+        changed = replace(self.kinds[kind], **fields)
+        # Values that no model could take are refused here.
+        replace(changed.settings, sensitivity=changed.sensitivity)
+        self.edit(label, {("kinds", kind): changed})
+
+    def set_areas(self, areas: Mapping[Place, list[Any]], label: str = "change regions") -> None:
+        self.edit(label, {(areas_shelf(place), 0): list(new) or None for place, new in areas.items()})
+
+    def set_result_settings(self, settings: dict[str, Any], label: str = "change result settings") -> None:
+        self.edit(label, {("results", 0): settings})
+
+    def set_reviewed(self, kind: int, image: int, is_reviewed: bool) -> None:
+        self.edit("change review state", {(f"reviewed/{kind}", image): is_reviewed or None})
+
+    def save_copy(self, path: Path) -> None:
+        """The copy finds the images where they are now."""
+        if path.exists() and self.path.exists() and path.samefile(self.path):
+            raise CellSelError(f"{path} is this project itself: choose another name or folder.")
+        if path.exists():
+            # Only a project is replaced, and not one that is in use.
+            with Project(path) as other:
+                other.check_writable()
+        moved = {
+            ("images", image): replace(entry, path=self.stored_path(self.path_of(image), full_path(path)))
+            for image, entry in self.images.items()
+        }
+        self._store.copy_to(path, moved)
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise NotSaved(f"{self.path.name} {self.read_only}, so it cannot be changed here.")
+
+    def _value(self, shelf: str, number: int) -> Any:
+        return self.shelf(shelf).get(number)
+
+    def _swap(self, step: Step) -> Step:
+        """Write a step and give its opposite. Memory changes only once the file has."""
+        self.check_writable()
+        before = {key: self._value(*key) for key in step.values}
+        self._store.write(step.values)
+        changed = {shelf: dict(self._shelves[shelf]) for shelf in {shelf for shelf, _ in step.values}}
+        for (shelf, number), value in step.values.items():
+            changed[shelf][number] = value
+        for shelf, records in changed.items():
+            kept = {number: records[number] for number in sorted(records) if records[number] is not None}
+            marks = [value for value in kept.values() if isinstance(value, Mark)]
+            self._shelves[shelf] = kept
+            self._tallies[shelf] = Tally(
+                len(kept), sum(mark.is_cell for mark in marks), sum(mark.checksum for mark in marks)
+            )
+            if not kept:
+                del self._tallies[shelf]
+        self._back_up_if_due()
+        return Step(step.label, before)
+
+    def _tell(self, changes: Changes) -> None:
+        self.on_change({shelf for shelf, _ in changes})
+
+    def _back_up_if_due(self) -> None:
+        if self._backed_up_at is None or time.monotonic() - self._backed_up_at > backups.INTERVAL_S:
+            self._backed_up_at = time.monotonic()
+            self._backup = threading.Thread(target=backups.back_up, args=(self.path,), name="backup")
+            self._backup.start()
+
+    def _take_lock(self) -> str:
+        """The system frees the lock when its process dies, so a crash never leaves a project locked."""
+        from filelock import FileLock, Timeout
+
+        if not (os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)):
+            return "is in a read-only folder or file"
+        lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=0, mode=0o666)
+        try:
+            lock.acquire()
+        except Timeout:
+            return "is open in another window"
+        except OSError as error:
+            return f"could not be locked ({error.strerror or error})"
+        self._lock = lock
+        return ""

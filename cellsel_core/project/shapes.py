@@ -1,0 +1,131 @@
+"""Regions from strokes, and from one another. A stroke is (point, 2) rows and columns."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from cellsel_core.arrays import BoolArray, FloatArray
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Box, Region
+from cellsel_core.marks import Dot
+
+LARGEST_PIXELS = 5000 * 5000
+_EIGHT_WAYS = np.ones((3, 3), bool)
+
+
+def without(region: Region, others: Iterable[Region]) -> Region | None:
+    """`region` itself, if none of the others touches it."""
+    rest = region.mask
+    for other in others:
+        if region.overlap(other):
+            rest = rest & ~other.mask_in(region.box)
+    return region if rest is region.mask else Region.from_mask(rest, region.top, region.left)
+
+
+def union(regions: Sequence[Region]) -> Region:
+    box = _bounded(Box.around(region.box for region in regions))
+    mask = np.zeros(box.shape, bool)
+    for region in regions:
+        region.paint(mask, box, True)
+    return Region(box.top, box.left, mask)
+
+
+def parts_of(region: Region | None) -> list[Region]:
+    """The connected parts, largest first."""
+    from scipy import ndimage
+
+    if region is None:
+        return []
+    labels, count = ndimage.label(region.mask, _EIGHT_WAYS)
+    parts = (Region.from_mask(labels == label, region.top, region.left) for label in range(1, count + 1))
+    return sorted(filter(None, parts), key=lambda part: -part.area)
+
+
+def inner_point(region: Region) -> Dot:
+    """The region's pixel that is nearest to its centre."""
+    pixels = np.argwhere(region.mask) + region.box[:2]
+    row, column = pixels[np.square(pixels - region.centre).sum(axis=1).argmin()].tolist()
+    return float(row), float(column)
+
+
+def enclosed(stroke: FloatArray, plane: Box) -> Region:
+    """What a closed stroke surrounds. Of a figure of eight, that is the larger loop."""
+    from scipy import ndimage
+
+    from cellsel_core.measure.outlines import polygon_region
+
+    region = None
+    if len(stroke) > 2 and not (box := _box_of(stroke, 0, plane)).is_empty:
+        region = polygon_region([stroke + 0.5], box)
+    if region is None or region.area < 4:
+        raise CellSelError("That outline holds too little of the image: draw all the way around the cell.")
+    largest = parts_of(region)[0]
+    # A hand that overshoots its start goes round some pixels twice.
+    return Region(largest.top, largest.left, ndimage.binary_fill_holes(largest.mask))
+
+
+def brushed(stroke: FloatArray, radius: float, plane: Box) -> Region | None:
+    box = _box_of(stroke, radius, plane)
+    mask = np.zeros(box.shape, bool)
+    for start, end in pairwise(np.concatenate([stroke[:1], stroke])):
+        part = _box_of(np.array([start, end]), radius, box)
+        rows, columns = (axis - at for axis, at in zip(np.ogrid[part.slices], start, strict=True))
+        down, across = end - start
+        along = np.clip((rows * down + columns * across) / max(down**2 + across**2, 1e-9), 0, 1)
+        mask[part.slices_in(box)] |= np.hypot(rows - along * down, columns - along * across) <= radius
+    return Region.from_mask(mask, box.top, box.left)
+
+
+def cut(region: Region, stroke: FloatArray) -> list[Region]:
+    """The pieces that a line leaves, largest first. Between them they keep every pixel."""
+    from scipy import ndimage
+
+    # Wide enough to part pixels that touch at a corner.
+    line = brushed(stroke, 0.75, region.box)
+    pieces = parts_of(without(region, [line])) if line else []
+    pieces = [piece for piece in pieces if piece.area >= max(2, 0.02 * region.area)]
+    if len(pieces) < 2:
+        return [region]
+    labels = np.zeros(region.box.shape, np.int32)
+    for label, piece in enumerate(pieces, start=1):
+        piece.paint(labels, region.box, label)
+    nearest = ndimage.distance_transform_edt(labels == 0, return_distances=False, return_indices=True)
+    labels = labels[tuple(nearest)] * region.mask
+    whole = (Region.from_mask(labels == label, *region.box[:2]) for label in range(1, len(pieces) + 1))
+    return list(filter(None, whole))
+
+
+def joined(regions: Sequence[Region]) -> Region:
+    """One region, with the narrow gaps between its parts closed."""
+    from scipy import ndimage
+
+    both = union(regions)
+    reach = max(2, round(0.2 * np.sqrt(np.median([region.area for region in regions]))))
+    box = both.box.grown(reach + 1)
+    grown = ndimage.distance_transform_edt(~both.mask_in(box)) <= reach
+    closed = (ndimage.distance_transform_edt(grown) > reach)[both.box.slices_in(box)] | both.mask
+    whole = Region(both.top, both.left, closed)
+    if len(parts_of(whole)) > 1:
+        raise CellSelError("Those cells do not touch, so they cannot be one cell.")
+    return whole
+
+
+def inside(points: FloatArray, stroke: FloatArray) -> BoolArray:
+    """Which of the points a closed stroke surrounds."""
+    from skimage.measure import points_in_poly
+
+    held = ((points >= stroke.min(axis=0)) & (points <= stroke.max(axis=0))).all(axis=1)
+    held[held] = points_in_poly(points[held], stroke)
+    return np.asarray(held)
+
+
+def _box_of(stroke: FloatArray, margin: float, within: Box) -> Box:
+    corners = [*np.floor(stroke.min(axis=0) - margin), *np.ceil(stroke.max(axis=0) + margin) + 1]
+    return _bounded(Box(*map(int, corners)).clipped(within))
+
+
+def _bounded(box: Box) -> Box:
+    if box.shape[0] * box.shape[1] > LARGEST_PIXELS:
+        raise CellSelError("That is far larger than any cell: zoom in, and draw around one cell.")
+    return box

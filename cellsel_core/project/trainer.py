@@ -1,0 +1,80 @@
+"""The tasks of the worker that trains. Only that process imports this."""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.images.plane import Plane
+from cellsel_core.marks import Example, Marks
+from cellsel_core.methods.catalogue import method_named
+from cellsel_core.model.settings import Settings
+from cellsel_core.model.training import train
+from cellsel_core.progress import Progress, Reporter
+from cellsel_core.project import held_out
+from cellsel_core.project.course import Checked, Preview, Trained, course_in
+from cellsel_core.project.models import ModelFile
+from cellsel_core.project.sources import OpenFiles
+from cellsel_core.project.worker import Send
+
+_REPORT_INTERVAL_S = 0.05
+
+
+def warm_up(send: Send) -> None:
+    """PyTorch's optimiser imports much on its first step."""
+    rows, columns = np.ogrid[-32:32, -32:32]
+    disc = Plane.from_array(
+        (np.hypot(rows, columns) < 10) + np.random.default_rng(0).normal(0, 0.05, (64, 64))
+    )
+    with suppress(CellSelError):
+        train([Example(disc, Marks(((32, 32),)))], Settings(cell_size_px=20, steps=2))
+
+
+def train_and_check(send: Send, project: Path, kind: int) -> None:
+    """Sends `Progress` and a few `Preview`s, then `Trained`; then trains a twin on fewer marks for `Checked`."""
+    course = course_in(project, kind)
+    settings, report = course.settings, _reporter(send)
+    with closing(OpenFiles()) as files:
+        examples = []
+        for source, marks in course.marked:
+            source.check_unchanged()
+            examples.append(Example(files.plane(source), marks))
+        unlabelled = []
+        for source in (
+            course.unlabelled if method_named(settings.method, settings.options).uses_unlabelled else ()
+        ):
+            with suppress(CellSelError):
+                unlabelled.append(files.plane(source))
+        model = train(
+            examples,
+            settings,
+            unlabelled=unlabelled,
+            report=report,
+            preview=lambda half: send(Preview(ModelFile.of(half))),
+        )
+        send(Trained(ModelFile.of(model), course.recipe))
+        if parts := held_out.split(examples):
+            with suppress(CellSelError):
+                twin = train(parts[0], settings, unlabelled=unlabelled, report=report)
+                send(Checked(held_out.score(twin.adjusted(sensitivity=course.sensitivity), parts[1])))
+
+
+def _reporter(send: Send) -> Reporter:
+    """Passes on a few steps a second, with the mean loss of those between."""
+    losses: list[float] = []
+    last = 0.0
+
+    def report(step: Progress) -> None:
+        nonlocal last
+        losses.extend([] if step.loss is None else [step.loss])
+        if time.monotonic() - last < _REPORT_INTERVAL_S:
+            return send(None)
+        last = time.monotonic()
+        send(Progress(step.stage, step.fraction, float(np.mean(losses)) if losses else None))
+        return losses.clear()
+
+    return report

@@ -1,0 +1,211 @@
+"""A process that runs the networks, so that the window never imports PyTorch and never waits.
+
+A task is a function of a module, called as `task(send, *arguments)`. It may send any number of replies, and
+each `send` is where it can be cancelled. The tasks of one lane take turns; lanes run side by side.
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import count
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from cellsel_core.errors import CellSelError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+Send = Callable[[Any], None]
+"""Sending None only asks whether the task is still wanted."""
+Deliver = Callable[[Callable[[], None]], None]
+"""Makes a call on the thread that owns the `Worker`."""
+
+
+class WorkerFault(Exception):
+    """An unexpected error in a task. The message is its traceback."""
+
+
+class _Cancelled(BaseException):
+    pass
+
+
+@dataclass
+class _Asked:
+    replied: Callable[[Any], None]
+    failed: Callable[[Exception], None]
+    ended: Callable[[], None]
+
+
+class Worker:
+    """Starts with its first task, and again after it has been killed or has died."""
+
+    def __init__(self, deliver: Deliver, *, threads: int = 1, niceness: int = 0) -> None:
+        self._deliver, self._settings = deliver, (threads, niceness)
+        self._asked: dict[int, _Asked] = {}
+        self._tickets = count(1)
+        self._process: Any = None
+        self._outbox: SimpleQueue[Any] = SimpleQueue()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._asked)
+
+    @property
+    def pid(self) -> int | None:
+        return self._process and self._process.pid  # type: ignore[no-any-return]
+
+    def ask(
+        self,
+        task: str,
+        *arguments: object,
+        lane: str = "",
+        replied: Callable[[Any], None] = lambda reply: None,
+        failed: Callable[[Exception], None],
+        ended: Callable[[], None] = lambda: None,
+    ) -> int:
+        """`task` is "module:function". Either `failed` or `ended` is called, unless the ticket is cancelled."""
+        if self._process is None:
+            self._start()
+        ticket = next(self._tickets)
+        self._asked[ticket] = _Asked(replied, failed, ended)
+        self._outbox.put((ticket, lane, task, arguments))
+        return ticket
+
+    def cancel(self, ticket: int | None) -> None:
+        if self._asked.pop(ticket or 0, None):
+            self._outbox.put((ticket, None, None, None))
+
+    def kill(self) -> None:
+        """At once, whatever it is doing: it holds nothing that is not in the project."""
+        self._asked.clear()
+        if process := self._process:
+            self._process = None
+            self._outbox.put(None)
+            process.kill()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        (inward, outbox), (inbox, outward) = context.Pipe(duplex=False), context.Pipe(duplex=False)
+        self._process = context.Process(target=_serve, args=(inward, outward, *self._settings), daemon=True)
+        self._process.start()
+        inward.close()
+        outward.close()
+        self._outbox = SimpleQueue()
+        # A full pipe blocks its writer for as long as the process is still starting.
+        threading.Thread(target=_write, args=(self._outbox, outbox), daemon=True).start()
+        threading.Thread(target=self._read, args=(inbox, self._process), daemon=True).start()
+
+    def _read(self, inbox: Connection, process: Any) -> None:
+        with inbox, suppress(EOFError, OSError):
+            while True:
+                message = inbox.recv()
+                self._deliver(lambda message=message: self._receive(*message))  # type: ignore[misc]
+        self._deliver(lambda: self._mourn(process))
+
+    def _receive(self, ticket: int, is_last: bool, value: Any) -> None:
+        if (asked := self._asked.get(ticket)) is None:
+            return
+        if not is_last:
+            asked.replied(value)
+            return
+        del self._asked[ticket]
+        if value is None:
+            asked.ended()
+        else:
+            asked.failed(value)
+
+    def _mourn(self, process: Any) -> None:
+        if process is self._process:
+            unanswered = list(self._asked.values())
+            self.kill()
+            for asked in unanswered:
+                asked.failed(
+                    CellSelError(
+                        "The work stopped unexpectedly, perhaps for lack of memory; nothing is lost."
+                    )
+                )
+
+
+def _write(queue: SimpleQueue[Any], pipe: Connection) -> None:
+    with pipe, suppress(OSError):
+        while (message := queue.get()) is not None:
+            pipe.send(message)
+
+
+def _serve(inbox: Connection, outbox: Connection, threads: int, niceness: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for name in "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+        os.environ.setdefault(name, str(threads))
+    if niceness and hasattr(os, "nice"):
+        os.nice(niceness)
+    # A click must not wait long for its turn behind another lane.
+    sys.setswitchinterval(0.0005)
+    lanes: dict[str, SimpleQueue[Any]] = {}
+    wanted: set[int] = set()
+    lock = threading.Lock()
+
+    def post(*message: object) -> None:
+        data = pickle.dumps(message)
+        with lock, suppress(OSError):
+            outbox.send_bytes(data)
+
+    def work(queue: SimpleQueue[Any]) -> None:
+        while True:
+            ticket, task, arguments = queue.get()
+            _run(ticket, task, arguments, wanted, post)
+
+    with suppress(EOFError, OSError):
+        while True:
+            ticket, lane, task, arguments = inbox.recv()
+            if task is None:
+                wanted.discard(ticket)
+                continue
+            if lane not in lanes:
+                lanes[lane] = SimpleQueue()
+                threading.Thread(target=work, args=(lanes[lane],), daemon=True).start()
+            wanted.add(ticket)
+            lanes[lane].put((ticket, task, arguments))
+    # The window has closed or died.
+    os._exit(0)
+
+
+_IMPORTING = threading.Lock()
+
+
+def _run(
+    ticket: int, task: str, arguments: tuple[Any, ...], wanted: set[int], post: Callable[..., None]
+) -> None:
+    def send(reply: object) -> None:
+        if ticket not in wanted:
+            raise _Cancelled
+        if reply is not None:
+            post(ticket, False, reply)
+
+    module, _, name = task.partition(":")
+    try:
+        send(None)
+        # Two threads that import one tangle of modules can see it half made.
+        with _IMPORTING:
+            function = getattr(import_module(module), name)
+        function(send, *arguments)
+        post(ticket, True, None)
+    except _Cancelled:
+        pass
+    except CellSelError as error:
+        post(ticket, True, error)
+    except MemoryError:
+        post(ticket, True, CellSelError("There is not enough free memory for this; nothing is lost."))
+    except Exception:
+        post(ticket, True, WorkerFault(traceback.format_exc()))
+    wanted.discard(ticket)
