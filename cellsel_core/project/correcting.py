@@ -163,7 +163,7 @@ class Corrector:
         return Corrected(self.shape, self.found, kept, confirmed, tuple(others), mark_of, unoutlined, waiting)
 
     def _adoptions(self, marks: Mapping[int, Mark]) -> dict[int, int]:
-        """A dot that is alone in a cell stands for it, unless the user has seen this model and the dot differ."""
+        """A dot that is alone in a cell stands for it, unless it got its own outline under this model."""
         hosts = {number: self._host(mark) for number, mark in marks.items() if mark.role == Role.DOT}
         dots_in = Counter(hosts.values())
         return {

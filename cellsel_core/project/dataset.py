@@ -8,7 +8,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from cellsel_core.batch.folders import without_results
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.naming import folded, full_path
 from cellsel_core.images.plane import Position
@@ -18,8 +20,6 @@ from cellsel_core.project.project import Project, place_of
 from cellsel_core.project.records import ImageEntry, Kind, SeriesFacts
 from cellsel_core.project.sources import fingerprint_of
 from cellsel_core.project.store import Key
-
-EXPORT_RECEIPTS = ".cellsel-exports"
 
 
 def examined(path: Path, reading: Reading = AS_SAVED) -> ImageEntry:
@@ -52,16 +52,8 @@ def new_images(
     """The images among files and folders, but for the `known` and for results that CellSel wrote there."""
     asked = {full_path(path) for path in paths}
     found = [path for path in map(full_path, find_images(paths)) if path not in known]
-    folders = {folder for path in found for folder in path.parents}
-    exports = {folder for folder in folders if (folder / EXPORT_RECEIPTS).is_dir()}
-    if exports:
-        from cellsel_core.files import Exporter
-
-        found = [
-            path
-            for path in found
-            if path in asked or not any(Exporter(root).is_ours(path) for root in exports & set(path.parents))
-        ]
+    wanted = asked.union(without_results(found))
+    found = [path for path in found if path in wanted]
     entries: list[ImageEntry] = []
     for path in found:
         report(Progress("Reading images", len(entries) / len(found)))
@@ -162,7 +154,8 @@ def name_kind(project: Project, name: str, kind: int | None = None) -> int:
     ):
         raise CellSelError(f"Each kind of object needs a name of its own, unlike '{name}'.")
     if kind is not None:
-        project.change_kind("rename kind", kind, name=name)
+        renamed = {("kinds", kind): replace(project.kinds[kind], name=name)}
+        project.edit("rename kind", renamed | _results_renaming(project, kind, name))
         return kind
     # A kind that was undone may have left models behind.
     kind = 1 + max([*project.kinds, *project.shelf("in use"), *project.shelf("sizes")])
@@ -174,7 +167,19 @@ def remove_kind(project: Project, kind: int) -> None:
     if len(project.kinds) == 1:
         raise CellSelError("A project needs at least one kind of object.")
     shelves = [*project.shelves(f"marks/{kind}/"), f"reviewed/{kind}"]
-    project.edit("remove kind", {("kinds", kind): None} | _emptied(project, shelves))
+    project.edit(
+        "remove kind",
+        {("kinds", kind): None} | _emptied(project, shelves) | _results_renaming(project, kind, None),
+    )
+
+
+def _results_renaming(project: Project, kind: int, name: str | None) -> dict[Key, Any]:
+    """The result settings name the kind that is "the cells"."""
+    settings = project.result_settings
+    if settings.get("kind") != project.kinds[kind].name:
+        return {}
+    del settings["kind"]
+    return {("results", 0): settings | ({"kind": name} if name else {})}
 
 
 def _emptied(project: Project, shelves: Iterable[str]) -> dict[Key, None]:

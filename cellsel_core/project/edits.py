@@ -228,7 +228,7 @@ class Editor:
                     self._marks[number] = replace(mark, region=rest)
 
     def _mostly_under(self, regions: Sequence[Region]) -> list[Cell]:
-        """The cells that the regions mostly cover or mostly lie in, the one with the most in the first first."""
+        """The cells that the regions would replace, by their overlap with the first region."""
         whole = shapes.union(regions)
         under = [
             cell

@@ -28,7 +28,7 @@ Split = tuple[list[Example], list[Example]]
 
 
 def split(examples: Sequence[Example]) -> Split | None:
-    """Hold out complete areas if there are any, and otherwise a third of the cells. None if too few are marked."""
+    """Hold out complete areas, or without any a third of the cells. None if too few are marked."""
     if sum(example.marks.cell_count for example in examples) < FEWEST_CELLS:
         return None
     areas = [(index, area) for index, example in enumerate(examples) for area in example.marks.complete]

@@ -29,7 +29,7 @@ def marks_in(
     complete: bool = False,
     report: Reporter = silent,
 ) -> dict[Place, Marks]:
-    """Files and folders of marks, matched to images by name. A lone file that names none is for the `shown`."""
+    """Files and folders, matched to images by name. A lone file that names none is for the `shown`."""
     numbers = {path: image for image, (path, _) in images.items()}
     files: dict[int, list[Path]] = {}
     for folder in dict.fromkeys(path if path.is_dir() else path.parent for path in paths):
@@ -42,7 +42,7 @@ def marks_in(
         files[shown] = strays
     elif strays or not files:
         raise CellSelError(
-            f"{(strays or paths)[0]} matches none of the project's images: the marks of a.tif are named like a.csv."
+            f"{(strays or paths)[0]} matches no image of the project: name the marks of a.tif like a.csv."
         )
     found = {}
     for done, (image, matched) in enumerate(files.items()):

@@ -20,7 +20,7 @@ def own_folder() -> Path:
 
 
 def project_for(images: Sequence[Path]) -> Path:
-    """The project of some images or folders, which may exist already: beside them, so that both move together."""
+    """Where the project of some images or folders is, or will be: beside them, to move with them."""
     first = images[0].absolute()
     folder = first if len(images) == 1 and first.is_dir() else first.parent
     beside = folder / f"{folder.name or 'images'}{PROJECT_ENDING}"

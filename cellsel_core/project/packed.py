@@ -95,7 +95,7 @@ class Packed:
         return {index: pixels for index, pixels in shared if pixels}
 
     def paint(self, canvas: IntArray, rows: IntArray, columns: IntArray, values: IntArray) -> None:
-        """Sample the regions at distinct, rising `rows` and `columns`. Region i gets `values[i]`, unless that is 0."""
+        """Sample at distinct, rising `rows` and `columns`. Region i gets `values[i]`, unless that is 0."""
         near = touching(self.boxes, Box(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1))
         near = near[values[near] != 0]
         owners, runs = self._runs_of(near)

@@ -35,7 +35,7 @@ def warm_up(send: Send) -> None:
 
 
 def train_and_check(send: Send, project: Path, kind: int) -> None:
-    """Sends `Progress` and a few `Preview`s, then `Trained`; then trains a twin on fewer marks for `Checked`."""
+    """Sends `Progress`, a few `Preview`s and `Trained`; then trains a twin on fewer marks for `Checked`."""
     course = course_in(project, kind)
     settings, report = course.settings, _reporter(send)
     with closing(OpenFiles()) as files:

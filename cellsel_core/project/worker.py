@@ -74,7 +74,7 @@ class Worker:
         failed: Callable[[Exception], None],
         ended: Callable[[], None] = lambda: None,
     ) -> int:
-        """`task` is "module:function". Either `failed` or `ended` is called, unless the ticket is cancelled."""
+        """`task` is "module:function". Either `failed` or `ended` is called, unless it is cancelled."""
         if self._process is None:
             self._start()
         ticket = next(self._tickets)

@@ -176,7 +176,7 @@ class MainWindow(QMainWindow):
         if not isinstance(error, CellSelError):
             where = f"The details are in {problems.log_path()}" if problems.log(error) else ""
             if not is_asking:
-                sorry = f"Something went wrong that should not have. Your work is saved, and you can go on.\n\n{where}"
+                sorry = f"Something unexpected went wrong. Your work is saved, and you can go on.\n\n{where}"
                 dialogs.ask(self, sorry, {}, decline="OK", details="".join(traceback.format_exception(error)))
         elif isinstance(error, NotSaved) and self.workspace and not is_asking:
             dialogs.ask(self, text, {"Save a copy elsewhere…": self.save_copy}, decline="Not now")

@@ -51,7 +51,7 @@ class Menus:
             action(window, "Close project", window.close_project, ["Ctrl+W"]),
         ]
         self._quit = action(window, "Quit", window.close, ["Ctrl+Q"])
-        about = f"CellSel {__version__}\n\nMark a few cells; it finds and outlines all the others.\n\nErrors are logged in {log_path()}"
+        about = f"CellSel {__version__}\n\nErrors are logged in {log_path()}"
         self._help = [
             action(window, "Keys and mouse", lambda: dialogs.ask(window, _MOUSE, {}, decline="OK"), ["F1"]),
             action(window, "About CellSel", lambda: dialogs.ask(window, about, {}, decline="OK")),
@@ -77,6 +77,7 @@ class Menus:
         }
         if space:
             bar = space.view_bar
+            entries["File"] = [*self._opening, None, space.export, None, *self._saving, None, self._quit]
             entries["Edit"] = [
                 space.undo,
                 space.redo,

@@ -44,9 +44,7 @@ class Welcome(QWidget):
                 button("Open images…", calls["images"], "large"),
                 spacing=8,
             ),
-            note(
-                "Or drop them anywhere in this window. TIFF, ND2, CZI, LIF, PNG and JPEG are read, and never changed."
-            ),
+            note("Or drop them here: TIFF, ND2, CZI, LIF, PNG or JPEG. They are never changed."),
             row(
                 button("Try the sample", calls["sample"], "link"),
                 button("Open a project…", calls["project"], "link"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt
@@ -12,7 +12,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFrame,
-    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -167,16 +166,13 @@ def icon_button(shown: QAction) -> QToolButton:
     return made
 
 
-def tool_grid(actions: Sequence[QAction], columns: int) -> QGridLayout:
-    grid = QGridLayout()
-    grid.setSpacing(6)
-    for index, shown in enumerate(actions):
-        made = icon_button(shown)
+def tool_row(actions: Iterable[QAction]) -> QBoxLayout:
+    buttons = [*map(icon_button, actions)]
+    for made in buttons:
         made.setProperty("look", "tool")
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        grid.addWidget(made, *divmod(index, columns))
-    return grid
+    return row(*buttons)
 
 
 def row(*parts: Part, spacing: int = 6) -> QBoxLayout:
@@ -191,6 +187,7 @@ def frame(layout: QLayout, name: str = "", margins: tuple[int, int, int, int] = 
     """`name` picks its style, such as card."""
     made = QFrame()
     made.setObjectName(name)
+    made.setAttribute(Qt.WidgetAttribute.WA_StyledBackground, bool(name))
     layout.setContentsMargins(*margins)
     made.setLayout(layout)
     return made

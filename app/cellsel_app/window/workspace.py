@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QButtonGroup, QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtWidgets import QButtonGroup, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
 from cellsel_app.window import panel
 from cellsel_app.window.annotate.panel import AnnotatePanel
@@ -18,6 +16,7 @@ from cellsel_app.window.canvas.canvas import Canvas
 from cellsel_app.window.dataset.panel import DatasetPanel
 from cellsel_app.window.document.document import Document
 from cellsel_app.window.image_list import ImageList
+from cellsel_app.window.results.panel import ResultsPanel
 from cellsel_app.window.review.panel import ReviewPanel
 from cellsel_app.window.status_line import StatusLine
 from cellsel_app.window.train.panel import TrainPanel
@@ -47,14 +46,11 @@ class Workspace(QWidget):
         self.banner, self.status = Banner(document, save_copy), StatusLine(canvas)
         self.dataset, self.annotate = DatasetPanel(document, canvas), AnnotatePanel(document, canvas)
         self.train, self.review = TrainPanel(document, canvas), ReviewPanel(document, canvas)
+        self.results = ResultsPanel(document, canvas)
         self.dataset.chosen_images = self.images.chosen_images
         self.panels: dict[str, panel.Panel] = {
-            each.title: each for each in (self.dataset, self.annotate, self.train, self.review)
+            each.title: each for each in (self.dataset, self.annotate, self.train, self.review, self.results)
         }
-        if find_spec("cellsel_app.window.results") and find_spec("cellsel_app.window.results.panel"):
-            self.panels["Results"] = import_module("cellsel_app.window.results.panel").ResultsPanel(
-                document, canvas
-            )
         self.undo = action(self, "Undo", self._undo, ["Ctrl+Z"], icon="undo")
         self.redo = action(self, "Redo", document.redo, ["Ctrl+Shift+Z", "Ctrl+Y"], icon="redo")
         self.moves = [
@@ -63,6 +59,7 @@ class Workspace(QWidget):
             action(self, "Next slice or time point", partial(self.plane_bar.step, 1), ["."]),
             action(self, "Previous slice or time point", partial(self.plane_bar.step, -1), [","]),
         ]
+        self.export = action(self, "Run on all images and export…", self._export, ["Ctrl+E"])
         action(self, "Cancel", canvas.cancel, ["Esc"])
         self.kinds = Choice(lambda kind: document.go_to(document.place, kind))  # type: ignore[arg-type]
         self.kinds.setFixedWidth(150)
@@ -73,7 +70,7 @@ class Workspace(QWidget):
             signal.connect(self._refresh)
         self._refresh()
         is_trained = document.project.model_in_use(document.kind)
-        self.show_step("Review" if is_trained else "Annotate")
+        self.show_step(self.review.title if is_trained else self.annotate.title)
 
     def show_step(self, title: str, *, keep_tool: bool = False) -> None:
         if title in self.panels and title != self.step:
@@ -123,8 +120,12 @@ class Workspace(QWidget):
         scale = max(1.0, self.fontMetrics().horizontalAdvance("Found by the model") / 120)
         left.setFixedWidth(round(_LIST_WIDTH * scale))
         right.setFixedWidth(round(panel.WIDTH * scale))
-        middle = column(self.view_bar, self.banner, self.canvas, self.plane_bar, spacing=0)
-        middle.setStretch(2, 1)
+        stage = column(self.view_bar, self.banner, self.canvas, self.plane_bar, spacing=0)
+        stage.setStretch(2, 1)
+        middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        middle.addWidget(frame(stage))
+        middle.addWidget(self.results.drawer)
+        middle.setSizes([400, 300])
         layout = column(
             frame(header, "header", (14, 4, 10, 6)),
             row(left, middle, right, spacing=0),
@@ -133,6 +134,10 @@ class Workspace(QWidget):
         )
         layout.setStretch(1, 1)
         self.setLayout(layout)
+
+    def _export(self) -> None:
+        self.show_step(self.results.title)
+        self.results.export()
 
     def _undo(self) -> None:
         """An outline that is under way is given up first."""

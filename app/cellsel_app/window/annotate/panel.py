@@ -20,7 +20,7 @@ from cellsel_app.window.widgets import (
     note,
     plural,
     row,
-    tool_grid,
+    tool_row,
 )
 from cellsel_core.project.models import finder_of
 
@@ -45,13 +45,11 @@ class AnnotatePanel(Panel):
         action(canvas, "Larger brush", lambda: canvas.set_brush(canvas.brush_px * 1.25 + 0.4), ["]"])
         self.cell_size = NumberField(self._set_cell_size, width=76)
         self._train = button("Train", self._start_training, "primary", tip="Train (T)")
-        grid = tool_grid([canvas.tool_actions[name] for name in self.tools], 3)
+        tools = [canvas.tool_actions[name] for name in self.tools]
         self.lay_out(
             label("Mark a few cells", "title"),
-            note(
-                "Click about twenty: large and small, bright and faint, alone and in clumps. You need not mark them all."
-            ),
-            grid,
+            note("Click about twenty of all sorts: large and small, bright and faint, alone and in clumps."),
+            column(tool_row(tools[:4]), tool_row(tools[4:])),
             self._brush_row,
             heading("In this image"),
             self._legend,

@@ -58,7 +58,7 @@ class Canvas(QWidget):
         self.document, self.view = document, View()
         self.scene = Scene(document, self.update)
         self.overlay = self.scene.overlay
-        self.pointer: Dot | None = None
+        self._pointer_spot: QPointF | None = None
         self.brush_px = 8
         self.tool_name = "pan"
         self.tool: Tool = Pan(self)
@@ -80,6 +80,10 @@ class Canvas(QWidget):
         document.place_changed.connect(self._drop_gesture)
         document.plane_changed.connect(self._meet_plane)
         document.view_wanted.connect(self.show_box)
+
+    @property
+    def pointer(self) -> Dot | None:
+        return None if self._pointer_spot is None else self.view.point_at(self._pointer_spot)
 
     # For the panels
 
@@ -128,9 +132,8 @@ class Canvas(QWidget):
     def show_box(self, box: Box) -> None:
         """Large enough to judge, with some of its surroundings."""
         room = min(self.view.height / box.shape[0], self.view.width / box.shape[1])
-        self._look(
-            self.view.centred(box, min(0.8 * room, max(self.view.zoom, min(room / 7, 8 * self.view.ratio))))
-        )
+        zoom = min(0.8 * room, max(self.view.zoom, min(room / 7, 8 * self.view.ratio)))
+        self._look(self.view.centred(box, zoom).filled(self._shape))
 
     # Events
 
@@ -188,7 +191,7 @@ class Canvas(QWidget):
             self._grabbed = spot
         elif self._stroke:
             self._stroke.append(self.view.point_at(spot))
-        self.pointer = self.view.point_at(spot)
+        self._pointer_spot = spot
         self.pointer_moved.emit()
         if self._stroke or self.tool.follows_pointer:
             self.update()
@@ -209,7 +212,7 @@ class Canvas(QWidget):
         self.update()
 
     def leaveEvent(self, event: QEvent) -> None:
-        self.pointer = None
+        self._pointer_spot = None
         self.pointer_moved.emit()
         self.update()
 
@@ -274,6 +277,7 @@ class Canvas(QWidget):
         self.view, self._is_fitted = view.keeping_in_sight(self._shape), is_fitted
         self.document.view = self.view.box.clipped(Box.of(self._shape))
         self._resting.start()
+        self.pointer_moved.emit()
         self.update()
 
     def _rest(self) -> None:

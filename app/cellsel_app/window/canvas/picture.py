@@ -1,4 +1,4 @@
-"""The plane's pixels on the canvas, in squares that are coloured, and if need be read, as they come into view."""
+"""The plane's pixels, in squares that are coloured, and if need be read, as they come into view."""
 
 from __future__ import annotations
 

@@ -83,6 +83,15 @@ class View:
         room = np.maximum(np.subtract((self.height, self.width), 2 * _MARGIN * self.ratio), 1)
         return self.centred(Box.of(shape), min(float((room / shape).min()), LARGEST_ZOOM))
 
+    def filled(self, shape: Shape) -> View:
+        """Moved as little as it takes to leave no room unused."""
+        spare = self.height - round(shape[0] * self.zoom), self.width - round(shape[1] * self.zoom)
+        top, left = (
+            room // 2 if room > 0 else max(room, min(at, 0))
+            for at, room in zip((self.top, self.left), spare, strict=True)
+        )
+        return replace(self, top=top, left=left)
+
     def keeping_in_sight(self, shape: Shape) -> View:
         """The plane cannot be dragged past the middle of the view."""
         left = max(min(self.left, self.width // 2), round(self.width / 2 - shape[1] * self.zoom))

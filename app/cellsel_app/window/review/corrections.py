@@ -95,13 +95,9 @@ class Corrections(QObject):
         self._passed.clear()
         self.leave_doubt()
         if survey.is_running:
-            return self._document.told.emit(
-                "No more doubtful cells so far; the other images are still being looked at."
-            )
+            return self._document.told.emit("No more so far; the other images are still being looked at.")
         return self._document.told.emit(
-            f"That was the last; you passed over {len(doubts):,}."
-            if doubts
-            else "No doubtful cells are left."
+            f"That was the last; you skipped {len(doubts):,}." if doubts else "No doubtful cells are left."
         )
 
     def show_doubt(self, doubt: Doubt) -> None:

@@ -18,7 +18,7 @@ from cellsel_core.geometry import Box
 from cellsel_core.measure.outlines import outlines_of
 from cellsel_core.project.findings import Doubt
 
-COLUMNS, ROWS = 5, 2
+COLUMNS, ROWS = 4, 2
 _GAP = 5
 
 

@@ -20,7 +20,7 @@ from cellsel_app.window.widgets import (
     note,
     plural,
     row,
-    tool_grid,
+    tool_row,
 )
 
 _STEPS = 20
@@ -57,7 +57,7 @@ class ReviewPanel(Panel):
         self.sensitivity.valueChanged.connect(guarded(self._slide))
         self.sensitivity.sliderReleased.connect(guarded(self._slide))
         self.gallery, self._doubts = Gallery(document, corrections.show_doubt), note()
-        self.reviewed = checkbox("This image is reviewed", self._set_reviewed)
+        self.reviewed = checkbox("Reviewed", self._set_reviewed, tip="Its doubtful cells leave the gallery")
         self.blind = checkbox(
             "Hide file names", document.set_blind, tip="For a blind review. The list is shuffled too."
         )
@@ -67,17 +67,17 @@ class ReviewPanel(Panel):
         )
         self.lay_out(
             label("Check and correct", "title"),
-            tool_grid([canvas.tool_actions[name] for name in self.tools], len(self.tools)),
+            tool_row(canvas.tool_actions[name] for name in self.tools),
             self.selected,
             row(self._keep, self._reject, self._exclude),
             row(self._merge, self._otherwise),
             heading("Sensitivity"),
             row(label("Fewer", "muted"), self.sensitivity, label("More cells", "muted"), spacing=8),
-            row(heading("Doubtful cells"), None, button("Next (N)", self._next_doubt, "link")),
+            row(label("Doubtful cells", "strong"), None, button("Next (N)", self._next_doubt, "link")),
             self.gallery,
             self._doubts,
-            self.reviewed,
-            self.blind,
+            heading("This image"),
+            row(self.reviewed, None, self.blind),
             row(self._send, self._fetch),
             foot=button(
                 "Next: run on all images and export", lambda: self.step_wanted.emit("Results"), "primary"

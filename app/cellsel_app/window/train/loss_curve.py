@@ -13,15 +13,13 @@ from cellsel_app.window.theme import colours
 
 class LossCurve(QWidget):
     def __init__(self) -> None:
-        super().__init__(
-            toolTip="How far the network is from your marks. It should fall, and then level out."
-        )
+        super().__init__(toolTip="How far the network is from your marks. It falls, and then levels out.")
         self.setFixedHeight(58)
         self._points = np.zeros((0, 2))
 
     def show_losses(self, losses: Sequence[tuple[float, float]]) -> None:
         """Each is the share of the training that was done, and the loss then."""
-        self._points = np.reshape(losses, (-1, 2))
+        self._points = np.reshape(losses[:: 1 + len(losses) // 200], (-1, 2))
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -32,8 +30,11 @@ class LossCurve(QWidget):
             painter.drawLine(area.bottomLeft(), area.bottomRight())
             if len(self._points) > 1:
                 shares, losses = self._points.T
+                # One step's loss mostly tells which patches it drew.
+                weights = np.exp(-0.5 * ((shares[:, None] - shares) / 0.015) ** 2)
+                losses = weights @ losses / weights.sum(axis=1)
                 xs = area.left() + area.width() * (shares - shares[0]) / max(shares[-1] - shares[0], 0.7)
-                ys = area.bottom() - area.height() * losses / max(losses.max(), 1e-9)
+                ys = area.bottom() - area.height() * losses / max(1.25 * losses.max(), 1e-9)
                 curve = [QPointF(x, y) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)]
                 painter.setPen(Qt.PenStyle.NoPen)
                 painter.setBrush(QColor(theme.accent_wash))

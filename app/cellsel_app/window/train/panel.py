@@ -132,7 +132,10 @@ class TrainPanel(Panel):
         if is_old:
             return "This model is out of date: marks or settings have changed since it was trained."
         if live.model > 0 and live.is_whole and not len(live.findings.cells):
-            return "It finds no cells in this image. If there are some, mark a few here, check the channel, or raise the sensitivity in Review."
+            return (
+                "It finds no cells in this image. If there are some, mark a few here, check the channel, "
+                "or raise the sensitivity in Review."
+            )
         return ""
 
     def _train_from_anywhere(self) -> None:

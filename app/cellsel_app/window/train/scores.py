@@ -7,6 +7,8 @@ from cellsel_app.window.widgets import Call, button, label, note, plural
 from cellsel_core.project.held_out import FEWEST_CELLS
 from cellsel_core.project.records import HeldOut, ModelEntry
 
+_HOW = "hidden from a second model that was trained alike."
+
 
 def figures_of(scores: HeldOut) -> list[tuple[str, str, str]]:
     """The name, the value and the n of each."""
@@ -54,9 +56,9 @@ class ScoresCard(QFrame):
                 part.setVisible(line < len(figures))
                 part.setText(figures[line][place] if line < len(figures) else "")
         if scores and scores.areas:
-            remark = f"In {plural(scores.areas, 'complete area')}, hidden from a second model that was trained alike."
+            remark = f"In {plural(scores.areas, 'complete area')}, {_HOW}"
         elif scores:
-            remark = "On marks hidden from a second model that was trained alike. To learn how many finds are false:"
+            remark = f"On marks {_HOW} To learn how many finds are false:"
         elif is_checking:
             remark = "Checking it on marks that are kept hidden. You can go on working."
         elif model.marked_cells < FEWEST_CELLS:

@@ -1,0 +1,170 @@
+"""Marks laid over a made-up model's cells, so that every answer is known."""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from cellsel_core.cells import Cell, Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.fiji.edits import Edits
+from cellsel_core.geometry import Box, Region
+from cellsel_core.project import shapes
+from cellsel_core.project.correcting import Corrector, with_outlines
+from cellsel_core.project.course import training_marks
+from cellsel_core.project.edits import Editor
+from cellsel_core.project.packed import Packed
+from cellsel_core.project.project import marks_shelf
+from cellsel_core.project.records import Place, Sheet
+
+SHAPE, SHEET = (108, 144), Sheet(1, Place(1))
+
+
+def box(top, left, height=10, width=10):
+    return Region(top, left, np.ones((height, width), bool))
+
+
+SQUARES = [box(10, 10), box(10, 20), box(10, 50, 10, 20), box(40, 10), box(40, 50)]
+
+
+class Desk:
+    def __init__(self, project):
+        self.project = project
+        self.use(SQUARES, 1)
+
+    def use(self, regions, model):
+        self.corrector = Corrector(SHAPE, Packed.of(regions), model)
+
+    marks = property(lambda self: self.project.marks(SHEET))
+    shown = property(lambda self: self.corrector.corrected(self.marks))
+    edit = property(lambda self: Editor(self.project, SHEET, self.shown, self.corrector.model))
+    regions = property(lambda self: {cell.id: cell.region for cell in self.shown.cells()})
+    areas = property(lambda self: {number: region.area for number, region in self.regions.items()})
+    learned = property(lambda self: training_marks(self.marks.values()))
+
+    def cells(self, *ids):
+        return self.shown.with_ids(ids)
+
+    def dot(self, point, outline):
+        self.edit.add_dot(point)
+        filled = with_outlines(self.marks, {max(self.marks): outline}, self.corrector.model)
+        self.project.note({(marks_shelf(SHEET), number): mark for number, mark in filled.items()})
+
+
+@pytest.fixture
+def desk(project):
+    return Desk(project)
+
+
+def test_not_a_cell_trains_and_exclude_only_leaves_the_result(desk):
+    recipe = desk.project.recipe(1)
+    desk.edit.exclude(desk.cells(1))
+    assert (list(desk.areas), bool(desk.learned), desk.project.recipe(1)) == ([2, 3, 4, 5], False, recipe)
+    desk.edit.reject(desk.cells(4))
+    assert (list(desk.areas), desk.learned.not_cells) == ([2, 3, 5], (SQUARES[3],))
+
+
+def test_an_excluded_cell_of_the_users_still_trains(desk):
+    desk.dot((75, 75), box(70, 70))
+    desk.edit.exclude(desk.cells(6))
+    assert (len(desk.shown), desk.learned.dots) == (5, ((75, 75),))
+
+
+def test_split_and_merge_keep_every_pixel_and_the_first_id(desk):
+    desk.edit.split(np.array([(5, 62.0), (25, 62.0)]))
+    assert desk.areas[3] + desk.areas[7] == 200
+    desk.edit.merge(desk.cells(1, 2))
+    assert (desk.areas[1], 2 in desk.areas) == (200, False)
+    with pytest.raises(CellSelError, match="do not touch"):
+        desk.edit.merge(desk.cells(4, 5))
+    with pytest.raises(CellSelError, match="right across"):
+        desk.edit.split(np.array([(35, 15.0), (45, 15.0)]))
+
+
+def test_corrections_outrank_the_next_model(desk):
+    desk.edit.reject(desk.cells(4))
+    desk.edit.read_as([box(70, 70)])
+    desk.use([box(41, 11), box(72, 72), box(70, 78), box(90, 90)], 2)
+    assert desk.regions == {3: box(70, 80, 10, 8), 4: box(90, 90), 6: box(70, 70)}
+
+
+def test_a_dot_keeps_the_outline_that_was_seen_until_a_later_model_finds_its_cell(desk):
+    desk.dot((15, 55), box(10, 50))
+    assert desk.shown.cell_at(15, 55).region == box(10, 50)
+    assert [vacancy.cell for vacancy in desk.shown.vacancies] == [2]
+    desk.use([box(9, 49, 12, 12)], 2)
+    assert desk.shown.cells().cells == (Cell(1, box(9, 49, 12, 12), 1.0, by_user=True),)
+    desk.use([], 3)
+    assert list(desk.regions.values()) == [box(10, 50)]
+
+
+def test_a_dot_takes_back_a_rejection(desk):
+    desk.edit.reject(desk.cells(4))
+    desk.dot((45, 15), box(40, 10))
+    assert (desk.areas[4], desk.learned.not_cells) == (100, ())
+
+
+def test_in_a_complete_area_only_marked_cells_count(desk):
+    desk.edit.keep(desk.cells(1))
+    desk.edit.add_complete(Box(0, 0, 30, 144))
+    assert list(desk.areas) == [1, 4, 5]
+
+
+def test_fijis_edits_are_one_step_and_go_by_what_was_sent(desk):
+    sent, before = desk.shown.cells(), desk.regions
+    changed, added = Cell(4, box(42, 10, 8, 10), by_user=True), Cell(6, box(80, 80), by_user=True)
+    desk.edit.take_from_fiji(sent, Edits((added,), (changed,), (1,)))
+    assert list(desk.areas.items())[:4] == [(2, 100), (3, 200), (4, 80), (5, 100)]
+    assert [cell.by_user for cell in desk.shown.cells()] == [False, False, True, False, True]
+    assert not desk.learned.not_cells
+    desk.project.undo()
+    assert desk.regions == before
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_edits_touch_no_other_cell_never_overlap_and_undo_exactly(desk, seed):
+    rng = np.random.default_rng(seed)
+    desk.use([box(top, left, 12, 12) for top in range(0, 60, 12) for left in range(0, 84, 14)], 1)
+    history = [desk.regions]
+    for _ in range(25):
+        before, step, edit = desk.regions, desk.project.next_undo, desk.edit
+        stroke = rng.uniform(2, 70, 2) + rng.uniform(-1, 14, (2, 2))
+        blob = shapes.brushed(stroke, 4, Box.of(SHAPE))
+        under = desk.shown.cells_under(blob)
+        gesture, *arguments = [
+            (edit.read_as, [blob]),
+            (edit.erase, blob),
+            (edit.paint, blob, under[0] if under else None),
+            (edit.split, stroke),
+            (edit.merge, under),
+            (edit.reject, under),
+            (edit.exclude, under),
+            (edit.keep, under),
+        ][rng.integers(8)]
+        with suppress(CellSelError):
+            gesture(*arguments)
+        after = desk.regions
+        reach = Box.around([blob.box, *(cell.region.box for cell in under)]).grown(1)
+        untouched = {
+            number: region for number, region in before.items() if region.box.clipped(reach).is_empty
+        }
+        assert untouched.items() <= after.items()
+        assert np.count_nonzero(desk.shown.cells().labels()) == sum(region.area for region in after.values())
+        history += [after] * (desk.project.next_undo is not step)
+    for regions in reversed(history[:-1]):
+        desk.project.undo()
+        assert desk.regions == regions
+
+
+def test_packed_cells_paint_as_their_labels_do():
+    labels = np.kron(np.random.default_rng(0).permutation(48).reshape(6, 8), np.ones((5, 7), int))
+    labels[::4, ::3] = 0
+    packed, rows, columns = (
+        Packed.of_cells(Cells.from_labels(labels)),
+        np.arange(1, 30, 3),
+        np.arange(9, 50, 2),
+    )
+    canvas = np.zeros((len(rows), len(columns)), int)
+    packed.paint(canvas, rows, columns, np.arange(1, 48))
+    assert (canvas == labels[np.ix_(rows, columns)]).all()
+    assert packed.regions() == [cell.region for cell in Cells.from_labels(labels)]

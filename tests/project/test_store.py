@@ -1,0 +1,159 @@
+"""Nothing is ever lost."""
+
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from cellsel_core.errors import CellSelError
+from cellsel_core.geometry import Box, Region
+from cellsel_core.project import backups, dataset
+from cellsel_core.project.project import Project, marks_shelf
+from cellsel_core.project.records import Mark, Place, Role, Sheet, encoded
+from cellsel_core.project.store import Damaged, NotSaved
+
+SHEET = Sheet(1, Place(1))
+SHELF = marks_shelf(SHEET)
+RING = Region(3, 4, np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], bool))
+
+
+def dot(row):
+    return Mark(Role.DOT, dot=(row, 5.5))
+
+
+def test_every_kind_of_mark_comes_back_as_it_was(project):
+    section = Region.from_box(Box(0, 0, 16000, 20000))
+    marks = [dot(1.25), Mark(Role.OUTLINE, RING, covers=section, inherits=7), Mark(Role.COMPLETE, section)]
+    project.edit("mark", {(SHELF, number): mark for number, mark in enumerate(marks, start=1)})
+    with Project(project.path, only_read=True) as again:
+        assert [*map(encoded, again.marks(SHEET).values())] == [*map(encoded, marks)]
+        assert again.marks(SHEET)[2].region == RING
+        assert (again.images, again.kinds) == (project.images, project.kinds)
+        assert again.recipe(1) == project.recipe(1)
+    assert project.path.stat().st_size < 100_000
+
+
+def test_undo_and_redo_are_in_the_file_too(project):
+    def stored():
+        with Project(project.path, only_read=True) as again:
+            return list(again.marks(SHEET))
+
+    project.edit("two", {(SHELF, 1): dot(1), (SHELF, 2): dot(2)})
+    project.edit("one", {(SHELF, 1): None})
+    steps = project.undo, project.undo, project.redo, project.redo, project.redo
+    assert [step() or stored() for step in steps] == [[1, 2], [], [1, 2], [2], [2]]
+
+
+EDITING = """
+import sys, numpy as np
+from pathlib import Path
+from cellsel_core.geometry import Region
+from cellsel_core.project.project import Project
+from cellsel_core.project.records import Mark, Role
+project, rng = Project(Path(sys.argv[1])), np.random.default_rng(0)
+while True:
+    first = len(project.shelf(sys.argv[2]))
+    marks = [Mark(Role.OUTLINE, Region(0, 0, rng.random((200, 200)) > 0.5)) for _ in range(5)]
+    project.edit("five", {(sys.argv[2], first + at): mark for at, mark in enumerate(marks)})
+    print(first + 5, flush=True)
+"""
+
+
+def test_a_process_killed_at_any_moment_leaves_whole_edits_and_no_lock(project):
+    project.close()
+    chance = random.Random(0)
+    for _ in range(8):
+        command = [sys.executable, "-c", EDITING, project.path, SHELF]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as editor:
+            said = editor.stdout.readline()
+            time.sleep(chance.uniform(0, 0.03))
+            editor.kill()
+            confirmed = int((said + editor.stdout.read()).split()[-1])
+        with Project(project.path) as again:
+            assert not again.read_only
+            assert len(again.marks(SHEET)) in (confirmed, confirmed + 5)
+
+
+def test_a_newer_format_is_refused_and_left_alone(project):
+    project.close()
+    with closing(sqlite3.connect(project.path)) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    before = project.path.read_bytes()
+    with pytest.raises(CellSelError, match=r"newer CellSel, in project format 99"):
+        Project(project.path)
+    assert project.path.read_bytes() == before
+
+
+@pytest.mark.parametrize("content", [b"", b"x,y\n1,2\n" * 200])
+def test_another_file_is_no_project(tmp_path, content):
+    (path := tmp_path / "a.cellproj").write_bytes(content)
+    with pytest.raises(Damaged, match="is not a CellSel project"):
+        Project(path)
+    assert path.read_bytes() == content
+
+
+def test_backups_roll_and_damage_never_reaches_them(project):
+    project.close()
+    for number in range(1, 5):
+        with Project(project.path) as again:
+            again.edit("dot", {(SHELF, number): dot(number)})
+    assert len(list(project.path.parent.glob("*.backup-*"))) == backups.KEPT
+    project.path.write_bytes(project.path.read_bytes()[:5000])
+    backups.back_up(project.path)
+    backups.restore(project.path, backups.newest_sound_backup(project.path))
+    with Project(project.path) as again:
+        assert list(again.marks(SHEET)) == [1, 2, 3, 4]
+    assert len(list(project.path.parent.glob("*.damaged-1"))) == 1
+
+
+def test_a_copy_elsewhere_finds_the_images_and_replaces_only_an_idle_project(project, tmp_path):
+    project.save_copy(copy := tmp_path / "a #1 %20?" / "copy.cellproj")
+    with Project(copy) as other:
+        assert other.path_of(2) == project.path_of(2)
+        with pytest.raises(NotSaved, match="another window"):
+            project.save_copy(copy)
+    for path in project.path, project.path_of(1):
+        with pytest.raises(CellSelError):
+            project.save_copy(path)
+    project.source(Place(1)).check_unchanged()
+
+
+def test_moved_images_are_known_by_content_and_a_failed_search_changes_nothing(project, tmp_path):
+    moved, decoys = tmp_path / "和平" / "Größe µm", tmp_path / "decoys"
+    moved.mkdir(parents=True)
+    decoys.mkdir()
+    shutil.copy(project.path_of(3), decoys / "a.tif")
+    project.path_of(1).rename(moved / "renamed.tif")
+    project.path_of(2).rename(moved / "b.tif")
+    missing = {image: project.images[image] for image in (1, 2)}
+    with pytest.raises(CellSelError, match="holds none of the missing images"):
+        dataset.whereabouts(missing, decoys)
+    dataset.relink(project, dataset.whereabouts(missing, tmp_path / "和平"))
+    assert [entry.path for entry in project.images.values()] == [
+        "../和平/Größe µm/renamed.tif",
+        "../和平/Größe µm/b.tif",
+        "c.tif",
+    ]
+
+
+def test_removing_an_image_or_a_kind_takes_its_marks_and_undo_brings_them_back(project):
+    droplets = Sheet(dataset.name_kind(project, "droplets"), Place(2))
+    project.edit("dots", {(SHELF, 1): dot(1), (marks_shelf(droplets), 1): dot(2)})
+    project.set_result_settings({"kind": "droplets"})
+    dataset.name_kind(project, "foci", droplets.kind)
+    assert project.result_settings == {"kind": "foci"}
+    with pytest.raises(CellSelError, match="name of its own"):
+        dataset.name_kind(project, " Foci ")
+    dataset.remove_images(project, [1])
+    dataset.remove_kind(project, droplets.kind)
+    assert (project.shelves("marks/"), project.result_settings) == ([], {})
+    project.undo()
+    project.undo()
+    assert len(project.marks(SHEET)) == len(project.marks(droplets)) == 1
+    assert list(project.images) == [1, 2, 3]

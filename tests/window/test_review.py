@@ -1,0 +1,147 @@
+import numpy as np
+import tifffile
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel
+
+from cellsel_core import Cells
+from cellsel_core.fiji import bridge
+from cellsel_core.fiji.errors import FijiNotFound
+from cellsel_core.project import cache
+from cellsel_core.project.findings import Findings
+from cellsel_core.project.packed import Packed
+from cellsel_core.project.records import Place, Role
+from fiji.conftest import display, imagej  # noqa: F401 (fixtures)
+from scenes import disc_labels, photograph
+
+SHIFT = Qt.KeyboardModifier.ShiftModifier
+
+
+def test_a_lasso_excludes_and_a_click_adds_back(app):
+    (centres,) = app.open_discs()
+    app.keys("S")
+    assert app.space.step == "Review"
+    app.drag([(0, 0), (0, 143), (35, 143), (35, 0)])
+    app.keys("Shift+X")
+    assert (len(app.document.shown), {mark.role for mark in app.marks}) == (8, {Role.EXCLUDED})
+    app.keys("D")
+    app.click(centres[0])
+    app.settle()
+    assert (app.space.step, len(app.document.shown), len(app.marks)) == ("Review", 9, 4)
+    app.keys("W")
+    app.circle(centres[5], 5)
+    app.settle()
+    assert (len(app.document.shown), app.cell_at(centres[5]).region.area < 90) == (9, True)
+
+
+def test_merging_and_stepping_through_a_clumps_readings(app):
+    pair = (40, 40), (40, 56)
+    app.folder.mkdir()
+    tifffile.imwrite(app.folder / "a.tif", photograph(disc_labels((80, 100), pair, 9)).astype(np.uint16))
+    app.open(app.folder)
+    app.keys("S")
+    step, count = app.project.next_undo, len(app.document.shown)
+    app.click(pair[0])
+    app.keys("R")
+    app.wait(lambda: "Reading 1 of" in app.told)
+    assert len(app.document.shown) == 3 - count
+    while "Back to the first" not in app.told:
+        app.keys("R")
+    assert (app.project.next_undo, len(app.document.shown)) == (step, count)
+    if count == 1:
+        app.keys("L")
+        app.drag([(25, 48), (55, 48)])
+        app.keys("S")
+    app.click(pair[0])
+    app.click(pair[1], keys=SHIFT)
+    app.keys("M")
+    assert [cell.region.holds(*pair[0]) and cell.region.holds(*pair[1]) for cell in app.document.cells()] == [
+        True
+    ]
+
+
+def test_the_doubtful_cells_of_all_images_are_walked_through_least_certain_first(app):
+    first, second = app.open_discs(2)
+    # What the model is unsure of is planted in the cache, since it is sure of every disc.
+    for image, centres, confidence in (1, first, 0.7), (2, second, 0.55):
+        regions = [cell.region for cell in Cells.from_labels(disc_labels((108, 144), centres, 9))]
+        cells, misses = (
+            Packed.of(regions[1:], [confidence] + [1] * 10),
+            Packed.of(regions[:1], [confidence - 0.3]),
+        )
+        key = f"findings {app.document.live.finder.digest} {app.project.source(Place(image)).stamp}"
+        cache.remember(key, Findings(cells, misses, 1).arrays)
+    app.document.live.restart()
+    app.keys("Ctrl+4")
+    gallery = app.space.review.gallery
+    app.wait(lambda: len(gallery.doubts) == 4)
+    assert [round(doubt.confidence, 2) for doubt in gallery.doubts] == [0.55, 0.4, 0.7, 0.25]
+    for key, words in (
+        ("N", "Cell 1: the model is 55% sure."),
+        ("Return", "A near miss: 40% likely to be a cell."),
+        ("Return", "Cell 1: the model is 70% sure."),
+        ("Delete", "A near miss: 25% likely to be a cell."),
+    ):
+        app.keys(key)
+        app.wait(lambda words=words: app.space.review.selected.text() == words)
+    assert [app.space.images.state_of(image) for image in (1, 2)] == [
+        "11 cells · 2 marks",
+        "11 cells · 1 mark",
+    ]
+    app.keys("Esc", "Left")
+    app.wait(lambda: len(gallery.doubts) == 1)
+    QTest.mouseClick(gallery, Qt.MouseButton.LeftButton, pos=gallery.square(0).center())
+    app.wait(lambda: app.document.place.image == 2 and app.space.review.corrections.near_miss)
+    app.press("Reviewed")
+    app.wait(lambda: not gallery.doubts)
+
+
+def test_a_blind_review_shows_no_file_name_even_in_a_message(app):
+    app.open_discs(3)
+    app.keys("Ctrl+4")
+    app.press("Hide file names")
+    (app.folder / "b.tif").write_bytes(b"not an image")
+    app.document.go_to_image(2)
+    app.settle()
+    listed = app.space.images.model()
+    assert [listed.index(row).data() for row in range(3)] == ["Image 1", "Image 2", "Image 3"]
+    assert app.space.banner.text.text().startswith("Image")
+    assert not [
+        each.text() for each in app.window.findChildren(QLabel) if each.isVisible() and ".tif" in each.text()
+    ]
+
+
+def test_fiji_is_asked_for_when_it_is_not_found(app, monkeypatch):
+    def find_none():
+        raise FijiNotFound("No Fiji.")
+
+    monkeypatch.setattr(bridge, "find_fiji", find_none)
+    app.open_discs()
+    app.keys("Ctrl+4")
+    app.press("Send to Fiji")
+    app.will_choose(app.folder)
+    app.press("Choose Fiji's folder…", app.dialog())
+    assert "is not Fiji or ImageJ" in (app.told or app.dialog().text())
+
+
+def test_edits_in_real_imagej_come_back_as_one_undo_step(app, imagej, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(bridge, "find_fiji", lambda: imagej)
+    app.open_discs()
+    before, link = app.document.cells().labels(), app.space.review.fiji
+    app.keys("Ctrl+4")
+    app.press("Send to Fiji")
+    try:
+        app.wait(lambda: link.sent)
+        link.bridge.run_macro(
+            'roiManager("select", 0); roiManager("delete"); makeRectangle(70, 34, 4, 4); roiManager("add");'
+        )
+        app.press("Fetch from Fiji")
+        app.settle()
+    finally:
+        link.bridge.close(quit_fiji=True)
+    assert app.told == "From Fiji: 1 added, 0 changed, 1 excluded."
+    assert [(cell.id > 12, cell.by_user) for cell in app.document.cells()] == [(False, False)] * 11 + [
+        (True, True)
+    ]
+    app.keys("Ctrl+Z")
+    assert (app.document.cells().labels() == before).all()

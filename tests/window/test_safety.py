@@ -1,0 +1,148 @@
+"""Nothing is ever lost, and the window stays usable."""
+
+import csv
+import os
+import signal
+
+import pytest
+import tifffile
+
+from cellsel_app.window import problems
+from cellsel_core.project.edits import Editor
+from cellsel_core.project.project import Project
+from cellsel_core.project.records import Place, Sheet, encoded
+from scenes import grid_of_discs
+
+
+def stored_marks(path):
+    with Project(path, only_read=True) as project:
+        return [[*map(encoded, project.marks(Sheet(1, Place(image))).values())] for image in project.images]
+
+
+def test_a_full_disk_keeps_the_last_whole_edit_and_offers_a_copy(app, tmp_path):
+    """Fault 16."""
+    (centres,) = app.open_discs()
+    app.click(centres[0])
+    app.settle()
+    path, before = app.project.path, stored_marks(app.project.path)
+    # SQLite then fails halfway through a write, as it does on a full disk.
+    app.project._store._connection.execute("PRAGMA max_page_count = 1")
+    (table := tmp_path / "a.csv").write_text(
+        "x,y\n" + "\n".join(f"{at % 100},{at // 100}" for at in range(900))
+    )
+    app.drop(table)
+    assert "disk is full" in app.dialog().text()
+    assert (stored_marks(path), len(app.marks)) == (before, 1)
+    app.will_choose(copy := tmp_path / "elsewhere" / "copy.cellproj")
+    app.press("Save a copy elsewhere…")
+    app.settle()
+    app.click(centres[1])
+    assert (app.project.path, len(stored_marks(copy)[0]), stored_marks(path)) == (copy, 2, before)
+
+
+def test_reopening_keeps_the_marks_of_images_that_were_not_looked_at(app):
+    """Fault 17."""
+    for centres in app.open_discs(3):
+        app.click(*centres[:2])
+        app.settle()
+        app.keys("Right")
+        app.settle()
+    path, images = app.project.path, [image.read_bytes() for image in sorted(app.folder.glob("*.tif"))]
+    before = stored_marks(path)
+    for _ in range(3):
+        app.keys("Ctrl+W")
+        app.open(path)
+    assert [len(marks) for marks in before] == [2, 2, 2]
+    assert stored_marks(path) == before
+    assert [image.read_bytes() for image in sorted(app.folder.glob("*.tif"))] == images
+
+
+@pytest.mark.parametrize("why", ["another window", "read-only"])
+def test_a_project_that_cannot_be_changed_can_be_looked_at(app, monkeypatch, why):
+    (centres,) = app.open_discs()
+    path = app.project.path
+    app.keys("Ctrl+W")
+    before = path.read_bytes()
+    with Project(path, only_read=why == "read-only"):
+        if why == "read-only":
+            # Permissions do not bind root, whom tests often run as.
+            monkeypatch.setattr(os, "access", lambda path, mode: False)
+        app.open(path)
+        assert why in app.space.banner.text.text()
+        app.click(centres[0])
+        assert why in app.dialog().text()
+        assert (app.marks, len(app.document.shown)) == ([], 12)
+        app.window.close_project()
+    assert path.read_bytes() == before
+
+
+def test_a_missing_image_is_found_again_and_a_failed_search_changes_nothing(app, tmp_path):
+    """Fault 18."""
+    first, _ = app.open_discs(2)
+    app.click(first[0])
+    app.keys("Right")
+    (moved := tmp_path / "和平" / "Größe µm").mkdir(parents=True)
+    (app.folder / "a.tif").rename(moved / "a.tif")
+    app.keys("Left")
+    app.will_choose(app.folder)
+    app.press("Find it…")
+    app.settle()
+    assert app.document.entry.path == "a.tif"
+    app.will_choose(moved.parent)
+    app.press("Find it…")
+    app.wait(lambda: app.document.plane)
+    app.settle()
+    assert (app.document.entry.path, app.cell_at(first[0]).by_user) == ("../和平/Größe µm/a.tif", True)
+
+
+def test_marks_are_not_used_on_a_changed_image_until_it_is_accepted(app, cellsel, tmp_path):
+    first, _ = app.open_discs(2)
+    app.click(first[0])
+    app.keys("Right")
+    tifffile.imwrite(app.folder / "a.tif", grid_of_discs(7, 3, 5)[0])
+    app.keys("Left", "T")
+    app.settle()
+    assert "has changed" in app.document.training.problem
+    assert cellsel("run", app.project.path, "-o", tmp_path / "out", "--jobs", 1).status == 1
+    with (tmp_path / "out/counts.csv").open(encoding="utf-8-sig") as table:
+        assert [row["count"] for row in csv.DictReader(table)] == ["", "12"]
+    app.press("OK", app.dialog())
+    app.press("Accept the change")
+    app.wait(lambda: "would not have the size" in app.told)
+    tifffile.imwrite(app.folder / "a.tif", grid_of_discs(0, 3, 4)[0] + 1)
+    app.press("Accept the change")
+    app.wait(lambda: app.document.plane and not app.document.problem)
+    assert len(app.marks) == 1
+
+
+def test_a_damaged_project_offers_its_backup(app):
+    (centres,) = app.open_discs()
+    app.click(centres[0])
+    path = app.project.path
+    app.keys("Ctrl+W")
+    path.write_bytes(bytes(3000))
+    app.drop(path)
+    app.press("Go back to the backup", app.dialog())
+    assert len(app.marks) == 1
+
+
+def test_an_unexpected_error_is_shown_and_logged_and_work_goes_on(app, monkeypatch):
+    (centres,) = app.open_discs()
+    with monkeypatch.context() as patch:
+        patch.setattr(Editor, "add_dot", lambda *_: 1 / 0)
+        app.click(centres[0])
+    assert "Your work is saved" in app.dialog().text()
+    assert "ZeroDivisionError" in app.unexpected()
+    problems.log_path().unlink()
+    app.press("OK", app.dialog())
+    app.click(centres[0])
+    assert len(app.marks) == 1
+
+
+def test_a_worker_that_dies_is_started_again(app, workers):
+    (centres,) = app.open_discs()
+    os.kill(workers.clicks.pid, signal.SIGTERM)
+    app.wait(lambda: workers.clicks.pid is None)
+    app.click(centres[0])
+    app.settle()
+    assert app.cell_at(centres[0]).region.area > 200
