@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-import higra
 import numpy as np
 from scipy import ndimage
 
 from cellsel_core.arrays import BoolArray, FloatArray, IntArray
 from cellsel_core.candidates.forest import NONE, Forest
+from cellsel_core.candidates.trees import higra
 
 LEVELS = 64
 """A map from 0 to 1 is thresholded at the multiples of 1 / LEVELS."""

@@ -23,14 +23,11 @@ def map_features(forest: Forest, maps: Maps) -> FloatArray:
     wide = mean(columns * columns) - column**2 + 1 / 12
     skew = mean(rows * columns) - row * column
     ellipse = np.sqrt(np.maximum(tall * wide - skew**2, 1 / 144))
-    mass = mean(centre) + 1e-6
+    mass = np.maximum(mean(centre), 1e-12)
     # In a whole cell, the centre map is balanced on the region's middle and gathered around it.
-    shift = np.hypot(mean(centre * rows) / mass - row, mean(centre * columns) / mass - column)
-    spread = (
-        mean(centre * (rows**2 + columns**2)) / mass
-        - 2 * (row * mean(centre * rows) + column * mean(centre * columns)) / mass
-    )
-    spread += row**2 + column**2
+    heavy_row, heavy_column = mean(centre * rows) / mass, mean(centre * columns) / mass
+    shift = np.hypot(heavy_row - row, heavy_column - column)
+    spread = mean(centre * (rows**2 + columns**2)) / mass - heavy_row**2 - heavy_column**2 + shift**2
     top, left, bottom, right = forest.boxes.T
     height, width = maps.inside.shape
     has_parent = forest.parents != NONE

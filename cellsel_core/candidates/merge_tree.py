@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-import higra
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from cellsel_core.arrays import BoolArray, FloatArray, IntArray
 from cellsel_core.candidates.forest import NONE, Forest
+from cellsel_core.candidates.trees import higra
 from cellsel_core.maps.maps import LARGEST_AREA
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from cellsel_core.arrays import Array, FloatArray
 
@@ -15,7 +14,6 @@ _NOISE_FLOOR = 8.0
 _PEAK_PIXELS = 100
 """A third of a cell: enough to pass over hot pixels, and few enough to notice a lone cell."""
 _CEILING = 3.0
-_VOID_SIDE = 32
 
 
 def noise_of(windows: Sequence[Array]) -> FloatArray:
@@ -48,7 +46,7 @@ class Levels:
         `noise` is a lower bound for their noise. The channels of an RGB picture share one spread, which
         keeps its colours.
         """
-        values = np.concatenate([_without_voids(window) for window in windows], axis=1)
+        values = np.concatenate([window.reshape(len(window), -1) for window in windows], axis=1)
         zero, contrast = np.array([_zero_and_contrast(channel) for channel in values]).T
         spread = np.maximum(contrast, _NOISE_FLOOR * np.maximum(noise_of(windows), noise))
         # Resizing a flat field leaves rounding errors, which are no contrast.
@@ -65,30 +63,6 @@ class Levels:
         np.clip(scaled, -50, 50, out=scaled)
         scaled *= np.sqrt(np.sqrt(2 / (1 + scaled * scaled)))
         return np.clip(scaled, -_CEILING, _CEILING, out=scaled)
-
-
-def _without_voids(window: FloatArray) -> FloatArray:
-    """(channel, pixel), less the flat areas that are far darker or brighter than the field, and their rims.
-
-    An eyepiece's shadow, or the padding around a stitched section, would else pass for the cells' contrast.
-    """
-    channels, (down, across) = len(window), np.array(window.shape[1:]) // _VOID_SIDE
-    everything = window.reshape(channels, -1)
-    if min(down, across) < 3:
-        return everything
-    grey = window[:, : down * _VOID_SIDE : 4, : across * _VOID_SIDE : 4].mean(axis=0)
-    blocks = np.sort(grey.reshape(down, 8, across, 8).swapaxes(1, 2).reshape(down, across, -1))
-    level, span = blocks[..., 32], blocks[..., -4] - blocks[..., 3]
-    offset = np.abs(level - np.median(level))
-    is_void = (offset > 6 * span) & (offset > 2 * np.quantile(span, 0.75))
-    is_void = ndimage.binary_dilation(is_void, np.ones((5, 5), bool))
-    if not 0 < is_void.mean() < 0.8:
-        return everything
-    rows, columns = (
-        np.minimum(np.arange(side) // _VOID_SIDE, most - 1)
-        for side, most in zip(window.shape[1:], (down, across), strict=True)
-    )
-    return np.asarray(window[:, ~is_void[np.ix_(rows, columns)]])
 
 
 def _zero_and_contrast(values: FloatArray) -> tuple[float, float]:

@@ -25,6 +25,8 @@ from cellsel_core.marks import Example
 
 _DIAMETERS = np.geomspace(5, 640, 7 * 24 + 1)
 _ENOUGH_OUTLINES = 3
+_SURE = 0.75
+"""Less certain blocks have no vote, or an empty field's noise would pass for the smallest cells."""
 _MOST_PLANES = 6
 _MOST_WINDOWS = 4
 
@@ -44,8 +46,10 @@ def size_from_images(planes: Iterable[Plane]) -> float:
     for plane in planes:
         for scale, working in _pyramid(plane):
             boxes = samples(working.shape, 256, 16)
-            shares = [(_classes(working, box, np.zeros((0, 2))) ** 2).mean(axis=(1, 2)) for box in boxes]
-            votes += _votes(np.mean(shares, axis=0), scale)
+            for box in boxes:
+                classes = _classes(working, box, np.zeros((0, 2)))
+                is_sure = classes[1:-1].sum(axis=0) > _SURE
+                votes += _votes((classes**2 * is_sure).mean(axis=(1, 2)), scale) / len(boxes)
     return _winner(votes)
 
 
@@ -114,4 +118,6 @@ def _votes(classes: FloatArray, scale: float) -> FloatArray:
 
 
 def _winner(votes: FloatArray) -> float:
+    if not votes.any():
+        return WORKING_DIAMETER
     return float(_DIAMETERS[ndimage.gaussian_filter1d(votes, 5).argmax()])

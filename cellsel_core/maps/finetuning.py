@@ -21,6 +21,7 @@ _RATE = 2e-3
 _ZOOM = 1.35
 _GAIN = 1.5
 _TINT = 0.08
+_NOISE = 0.08
 _EMPTY_ATTENTION = 0.15
 _GUTTER = 56
 _BLANK_SHARE = 0.04
@@ -48,6 +49,8 @@ def fine_tune(network: Network, windows: Sequence[MarkedWindow], steps: int, see
         grids = view_grids(rng, next(batches), _PATCH, _ZOOM, sheet.device)
         views = sampled(sheet.expand(_BATCH, -1, -1, -1), grids)
         images = relit(rng, views[:, :channels], gain=_GAIN, tint=_TINT * (channels > 1))
+        levels = np.maximum(rng.uniform(-_NOISE, _NOISE, (_BATCH, 1, 1, 1)), 0).astype(np.float32)
+        images += torch.from_numpy(levels * rng.standard_normal(images.shape, np.float32)).to(images.device)
         logits = network(images.contiguous(memory_format=torch.channels_last))
         targets, weights = views[:, channels:].chunk(2, dim=1)
         return map_loss(logits, targets, weights)

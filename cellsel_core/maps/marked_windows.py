@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from cellsel_core.arrays import BoolArray, FloatArray, IntArray
 from cellsel_core.geometry import Box, Region
@@ -16,6 +17,7 @@ from cellsel_core.maps.truth import Truth
 from cellsel_core.marks import Marks
 
 _SIDE = 320
+_DOUBLE_CLICK = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ def marked_window(working: WorkingPlane, marks: Marks, box: Box) -> MarkedWindow
     dots = _points(working, np.reshape(marks.dots, (-1, 2)), box)
     # A cell may have both a dot and an outline, or have been clicked twice.
     dots = dots[drawn[pixels_of(dots, box.shape)] == 0]
-    dots = dots[np.sort(np.unique(np.rint(dots), axis=0, return_index=True)[1])]
+    dots = np.delete(dots, KDTree(dots).query_pairs(_DOUBLE_CLICK, output_type="ndarray")[:, 1], axis=0)
     clicks = np.reshape([region.box[:2] for region in marks.not_cells if region.mask.size == 1], (-1, 2))
     cell_dots = np.concatenate([drawn_dots, dots])
     prompts = np.concatenate([cell_dots, _points(working, clicks, box)])

@@ -47,6 +47,8 @@ def featureless(image: FloatArray, noise: FloatArray) -> BoolArray:
     No cell can be there, whatever a learner makes of it: few have been shown an empty field.
     """
     _, height, width = image.shape
+    if min(height, width) < _BLOCK:
+        return np.ones((height, width), bool)
     padded = np.pad(image, ((0, 0), (0, -height % _BLOCK), (0, -width % _BLOCK)), mode="symmetric")
     rows = sum(padded[:, offset::_BLOCK] for offset in range(_BLOCK))
     means = sum(np.asarray(rows)[:, :, offset::_BLOCK] for offset in range(_BLOCK)) / _BLOCK**2

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from cellsel_core.maps.cell_size import scale_for, size_from_marks
 from cellsel_core.maps.finetuning import fine_tune
 from cellsel_core.maps.marked_windows import MarkedWindow, marked_boxes, marked_window
 from cellsel_core.maps.network import UNet, adapted
+from cellsel_core.maps.sources import featureless
 from cellsel_core.marks import Example, Marks
 from cellsel_core.methods.catalogue import method_named
 from cellsel_core.model.channels import Channels
@@ -98,7 +100,7 @@ def windows_of(model: Model, examples: Sequence[Example], report: Reporter = sil
     order = np.random.default_rng(model.settings.seed).permutation(len(places)).tolist()
     # A large empty area must not crowd out the few windows that hold the cells, nor they it.
     holding = [index for index in order if _holds_cells(*places[index])]
-    empty = [index for index in order if index not in set(holding)]
+    empty = list(filterfalse(set(holding).__contains__, order))
     kept = []
     for indices, allowed in ((holding, _MARKED_PIXELS), (empty, _MARKED_PIXELS // 4)):
         pixels = np.cumsum([np.prod(places[index][2].shape) for index in indices])
@@ -107,11 +109,8 @@ def windows_of(model: Model, examples: Sequence[Example], report: Reporter = sil
     for index in sorted(kept):
         report(Progress("Outlining the marks", len(windows) / len(kept)))
         windows.append(marked_window(*places[index]))
-    if not any(window.truth.labels.any() for window in windows):
-        raise CellSelError(
-            f"The marks of {examples[0].plane.name} leave no cell to learn from: they are far smaller than "
-            'the cell size, or lie under "not a cell" marks.'
-        )
+    if not any(w.truth.labels[~featureless(w.image, w.working.noise)].any() for w in windows):
+        raise _nothing_marked(examples[0].plane, "")
     return windows
 
 
@@ -139,11 +138,8 @@ def with_learner(
     method, mapper = model.method, model.mapper_for(windows[0].working.plane)
     lessons = marked_lessons(method, mapper, windows, settings.seed, part_of(report, 0, 0.3))
     if not any(lesson.known.any() for lesson in lessons):
-        raise CellSelError(
-            f"Nothing stands out under the marks of {windows[0].working.plane.name}: "
-            "check that they belong to this image and channel"
-            + ("." if method.maps == "network" else ", and the options polarity and map_class.")
-        )
+        hint = "" if method.maps == "network" else ", and the options polarity and map_class"
+        raise _nothing_marked(windows[0].working.plane, hint)
     planes = [_working(model, plane) for plane in unlabelled]
     others = unlabelled_lessons(method, mapper, planes, part_of(report, 0.3, 0.5))
     learner = method.fit(lessons, others, settings.seed, part_of(report, 0.5, 1))
@@ -153,6 +149,13 @@ def with_learner(
         learner=learner,
         temperature=fit_temperature(lessons, gains, method.usual_temperature),
         training_levels=tuple(dict.fromkeys(window.working.exposure for window in windows)),
+    )
+
+
+def _nothing_marked(plane: Plane, hint: str) -> CellSelError:
+    return CellSelError(
+        f"Nothing stands out under the marks of {plane.name}: "
+        f"check that they belong to this image and channel{hint}."
     )
 
 

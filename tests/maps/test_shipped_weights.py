@@ -1,0 +1,56 @@
+import copy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from cellsel_core.maps.fitting import descend
+from cellsel_core.maps.network import UNet, adapted, base_input, probabilities
+from cellsel_core.maps.shipped import FOLDER, shipped
+from cellsel_core.maps.simulator.scenes import random_scene
+
+
+def test_the_weights_are_under_two_megabytes():
+    assert 0 < sum(file.stat().st_size for file in FOLDER.iterdir()) < 2_000_000
+
+
+def test_one_command_rebuilds_every_shipped_array(tmp_path):
+    script = Path(__file__).parents[2] / "scripts" / "build_weights.py"
+    subprocess.run([sys.executable, script, "--effort", "0.0001", "--out", tmp_path], check=True)
+    for file in FOLDER.iterdir():
+        with np.load(tmp_path / file.name) as built:
+            assert {name: built[name].shape for name in built} == {
+                n: a.shape for n, a in shipped(file.stem).items()
+            }
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_scene_depends_on_its_seed_alone(seed):
+    first, second = (random_scene(np.random.default_rng(seed), 64, 16) for _ in range(2))
+    assert np.isfinite(first.image).all()
+    np.testing.assert_array_equal(first.image, second.image)
+    np.testing.assert_array_equal(first.labels, second.labels)
+
+
+@pytest.mark.parametrize(("channels", "is_rgb"), [(1, False), (3, True), (5, False)])
+def test_an_adapted_network_starts_as_the_base(channels, is_rgb):
+    image = np.random.default_rng(0).normal(size=(channels, 21, 30)).astype(np.float32)
+    expected = probabilities(UNet.of(shipped("base")), base_input(image, is_rgb, np.zeros((21, 30))))
+    found = probabilities(UNet.of(adapted(shipped("base"), channels, is_rgb)), image)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_the_update_is_pytorch_s_adamw():
+    ours = torch.nn.Linear(3, 2)
+    theirs, inputs = copy.deepcopy(ours), torch.arange(12.0).reshape(4, 3)
+    list(descend(ours, lambda: ours(inputs).square().mean(), steps=9, rate=0.01))
+    optimiser = torch.optim.AdamW(theirs.parameters(), betas=(0.9, 0.99), weight_decay=0.02)
+    for ninths in range(9, 0, -1):
+        optimiser.param_groups[0]["lr"] = 0.01 * ninths / 9
+        optimiser.zero_grad()
+        theirs(inputs).square().mean().backward()
+        optimiser.step()
+    torch.testing.assert_close(ours.weight, theirs.weight)

@@ -1,0 +1,75 @@
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+
+from cellsel_core import CellSelError, Model
+from cellsel_core.maps.simulator.sample import sample_scene
+
+
+def test_a_reloaded_model_gives_the_same_cells(model, tmp_path):
+    model = model.adjusted(sensitivity=0.3)
+    model.save(tmp_path / "m.cellsel")
+    image = sample_scene(0, side=256, diameter=19).image[0]
+    cells = model.segment(image)
+    assert len(cells) > 30
+    assert Model.load(tmp_path / "m.cellsel").segment(image) == cells
+    assert pickle.loads(pickle.dumps(model)).segment(image) == cells
+
+
+def described(**changes):
+    return lambda entries: entries | {"model.json": json.dumps(json.loads(entries["model.json"]) | changes)}
+
+
+def with_array(array):
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return lambda entries: entries | {"learner/output_bias.npy": stream.getvalue()}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (described(format_version=2, settings=None), "saved by a newer CellSel, in model format 2"),
+        (described(temperature=0), "damaged"),
+        (described(settings={"method": "magic", "channels": []}), "no method 'magic'"),
+        (
+            lambda entries: {n: e for n, e in entries.items() if "head" not in n},
+            "part of its network is missing",
+        ),
+        (lambda entries: {"readme.txt": "hello"}, "not a CellSel model"),
+        (with_array(np.array([np.nan])), "not numbers"),
+        (with_array(np.array([print], object)), "damaged"),
+        (lambda entries: entries | {"network/big.npy": bytes(70 << 20)}, "more than 64 MB"),
+    ],
+)
+def test_a_changed_file_is_refused_by_name(tmp_path, change, cause):
+    path = tmp_path / "m.cellsel"
+    Model.base().save(path)
+    with zipfile.ZipFile(path) as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in change(entries).items():
+            archive.writestr(name, content)
+    with pytest.raises(CellSelError, match=f"m.cellsel .*{cause}"):
+        Model.load(path)
+
+
+def test_a_file_that_is_cut_short_or_has_a_flipped_bit_is_refused(tmp_path):
+    path = tmp_path / "m.cellsel"
+    Model.base().save(path)
+    whole = path.read_bytes()
+    for content in (b"", whole[:5000], whole[:50_000] + bytes([whole[50_000] ^ 1]) + whole[50_001:]):
+        path.write_bytes(content)
+        with pytest.raises(CellSelError, match=r"m\.cellsel is damaged"):
+            Model.load(path)
+
+
+def test_saving_never_replaces_what_is_not_a_model(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n")
+    with pytest.raises(CellSelError, match=r"a\.csv exists and is not a model"):
+        Model.base().save(tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "x,y\n1,2\n"

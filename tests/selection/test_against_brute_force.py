@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cellsel_core.candidates.forest import NONE
+from cellsel_core.selection.dynamic import select_best
+from cellsel_core.selection.pins import pinned
+from cellsel_core.selection.probabilities import confidences, marginals
+from small_forests import forest_of, forests, only, selections
+
+GAINS = st.floats(-5, 5) | st.just(-np.inf)
+
+
+@st.composite
+def scored_forests(draw):
+    forest = draw(forests())
+    return forest, np.array(draw(st.lists(GAINS, min_size=len(forest), max_size=len(forest))), float)
+
+
+@given(scored_forests())
+def test_the_dynamic_programme_finds_the_best_selection(scored):
+    forest, gains = scored
+    picked, allowed = select_best(forest, gains), list(selections(forest))
+    assert any(np.array_equal(picked, selection) for selection in allowed)
+    assert gains[picked].sum() == pytest.approx(max(gains[selection].sum() for selection in allowed))
+
+
+@given(scored_forests(), st.data())
+def test_pins_give_the_best_selection_that_honours_them(scored, data):
+    forest, gains = scored
+    gains, allowed = np.maximum(gains, -5), list(selections(forest))
+    pinned_in = data.draw(st.sampled_from(allowed))
+    barred = data.draw(st.sampled_from(allowed)) & ~pinned_in
+    picked = select_best(forest, pinned(forest, gains, picked=pinned_in, barred=barred))
+    honouring = [s for s in allowed if s[pinned_in].all() and not s[barred].any()]
+    assert any(np.array_equal(picked, selection) for selection in honouring)
+    assert gains[picked].sum() == pytest.approx(max(gains[selection].sum() for selection in honouring))
+
+
+def test_nested_nodes_cannot_both_be_pinned_in():
+    with pytest.raises(ValueError, match="must not overlap"):
+        pinned(forest_of([1, NONE]), np.zeros(2), picked=only(2, 0, 1))
+
+
+@given(scored_forests())
+def test_sum_product_gives_the_exact_probabilities(scored):
+    forest, gains = scored
+    allowed = np.array(list(selections(forest)))
+    weights = np.exp([gains[selection].sum() for selection in allowed])
+    weights /= weights.sum()
+    np.testing.assert_allclose(marginals(forest, gains), weights @ allowed, atol=1e-9)
+    masks = [forest.contains(node, forest.node_of_pixel) for node in range(len(forest))]
+    for own, confidence in zip(masks, confidences(forest, gains), strict=True):
+        alike = [(own & other).sum() >= 0.7 * (own | other).sum() for other in masks]
+        assert confidence == pytest.approx(weights @ allowed[:, alike].any(axis=1), abs=1e-9)
+
+
+def test_two_readings_of_one_cell_share_their_confidence():
+    forest = forest_of([2, 2, NONE], pixels=[0] * 9 + [1])
+    gains = np.array([8, -8, 8.0])
+    assert marginals(forest, gains)[[0, 2]] == pytest.approx([0.5, 0.5], abs=0.01)
+    assert confidences(forest, gains)[[0, 2]] == pytest.approx([1, 1], abs=0.01)
+
+
+def test_huge_gains_do_not_overflow():
+    assert marginals(forest_of([2, 2, NONE]), np.array([900, 900, 1000.0])).tolist() == [1, 1, 0]
