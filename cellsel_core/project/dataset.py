@@ -66,7 +66,12 @@ def add_images(project: Project, entries: Iterable[ImageEntry]) -> list[int]:
     stored = (replace(entry, path=project.stored_path(Path(entry.path))) for entry in entries)
     fresh = (entry for entry in stored if entry.path not in known)
     added = dict(enumerate(fresh, start=max(project.images, default=0) + 1))
-    project.edit("add images", {("images", image): entry for image, entry in added.items()})
+    changes = {("images", image): entry for image, entry in added.items()}
+    if known or project.next_undo or project.next_redo:
+        project.edit("add images", changes)
+    else:
+        # One Undo too many must not empty a new project.
+        project.note(changes)
     return list(added)
 
 
@@ -106,7 +111,7 @@ def reread(
 
 def _still_has(old: ImageEntry, new: ImageEntry, position: Position) -> bool:
     series, z, t = position
-    if series >= len(new.series):
+    if series >= min(len(old.series), len(new.series)):
         return False
     facts = new.series[series]
     return facts.shape == old.series[series].shape and t < facts.frames and (z or 0) < facts.slices
@@ -161,6 +166,21 @@ def name_kind(project: Project, name: str, kind: int | None = None) -> int:
     kind = 1 + max([*project.kinds, *project.shelf("in use"), *project.shelf("sizes")])
     project.edit("add kind", {("kinds", kind): Kind(name)})
     return kind
+
+
+def change_how_seen(project: Project, label: str, kind: int, **fields: Any) -> None:
+    """Change a kind's channels or cell size. Dots that were outlined by the old are outlined anew."""
+    changed, model = replace(project.kinds[kind], **fields), project.model_in_use(kind)
+    if changed == project.kinds[kind]:
+        return
+    is_trained_here = model in project.models and project.models[model].recipe
+    dots = {
+        (shelf, number): replace(mark, region=None)
+        for shelf in (() if is_trained_here else project.shelves(f"marks/{kind}/"))
+        for number, mark in project.shelf(shelf).items()
+        if mark.under == model
+    }
+    project.edit(label, {("kinds", kind): changed} | dots)
 
 
 def remove_kind(project: Project, kind: int) -> None:

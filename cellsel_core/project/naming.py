@@ -1,8 +1,8 @@
 """What project files are called, and where a new one goes."""
 
 import os
+import zlib
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
 PROJECT_ENDING = ".cellproj"
@@ -24,8 +24,10 @@ def project_for(images: Sequence[Path]) -> Path:
     first = images[0].absolute()
     folder = first if len(images) == 1 and first.is_dir() else first.parent
     beside = folder / f"{folder.name or 'images'}{PROJECT_ENDING}"
-    if beside.exists() or os.access(folder, os.W_OK):
+    # The folder may have been renamed since its project was made.
+    others = [path for path in folder.glob(f"*{PROJECT_ENDING}") if not path.name.startswith(".")]
+    if others:
+        return beside if beside in others else max(others, key=os.path.getmtime)
+    if os.access(folder, os.W_OK):
         return beside
-    # Another folder of the same name may have its project there.
-    names = (f"{beside.stem} {number}{PROJECT_ENDING}" for number in count(1))
-    return next(path for name in names if not (path := own_folder() / name).exists())
+    return own_folder() / f"{beside.stem} {zlib.crc32(os.fsencode(folder.resolve())):08x}{PROJECT_ENDING}"

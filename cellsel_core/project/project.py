@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -38,6 +39,7 @@ def areas_shelf(place: Place) -> str:
     return "/".join(map(str, ("areas", place.image, *place.position)))
 
 
+@lru_cache(2**15)
 def place_of(shelf: str) -> Place:
     """Of a shelf of marks or areas."""
     image, series, z, t = shelf.split("/")[-4:]
@@ -59,6 +61,7 @@ class Project:
         self._backup: threading.Thread | None = None
         self._backed_up_at: float | None = None
         self._shelves: dict[str, dict[int, Any]] = {}
+        self._by_kind: dict[int, dict[Place, Tally]] = {}
         self._undo: deque[Step] = deque(maxlen=UNDO_STEPS)
         self._redo: list[Step] = []
         try:
@@ -126,14 +129,12 @@ class Project:
         """Named regions and exclusion zones, as JSON."""
         return list(self.shelf(areas_shelf(place)).get(0, ()))
 
-    def tallies(self, kind: int) -> dict[Place, Tally]:
-        """For each plane that has marks."""
-        return dict(
-            sorted(
-                ((place_of(name), self._tallies[name]) for name in self.shelves(f"marks/{kind}/")),
-                key=lambda pair: (pair[0].image, str(pair[0].position)),
-            )
-        )
+    def tallies(self, kind: int) -> Mapping[Place, Tally]:
+        """For each plane that has marks, in a fixed order."""
+        if kind not in self._by_kind:
+            names = sorted(self.shelves(f"marks/{kind}/"))
+            self._by_kind[kind] = {place_of(name): self._tallies[name] for name in names}
+        return self._by_kind[kind]
 
     def is_reviewed(self, kind: int, image: int) -> bool:
         return image in self.shelf(f"reviewed/{kind}")
@@ -180,6 +181,7 @@ class Project:
         if changes := {key: value for key, value in changes.items() if value != self._value(*key)}:
             self._undo.append(self._swap(Step(label, changes)))
             self._redo.clear()
+            self._back_up_if_due()
             self._tell(changes)
 
     def note(self, changes: Changes) -> None:
@@ -213,10 +215,7 @@ class Project:
         self.edit(label, {("images", at): replace(self.images[at], **new) for at, new in fields.items()})
 
     def change_kind(self, label: str, kind: int, **fields: Any) -> None:
-        changed = replace(self.kinds[kind], **fields)
-        # Values that no model could take are refused here.
-        replace(changed.settings, sensitivity=changed.sensitivity)
-        self.edit(label, {("kinds", kind): changed})
+        self.edit(label, {("kinds", kind): replace(self.kinds[kind], **fields)})
 
     def set_areas(self, areas: Mapping[Place, list[Any]], label: str = "change regions") -> None:
         self.edit(label, {(areas_shelf(place), 0): list(new) or None for place, new in areas.items()})
@@ -265,7 +264,7 @@ class Project:
             )
             if not kept:
                 del self._tallies[shelf]
-        self._back_up_if_due()
+        self._by_kind.clear()
         return Step(step.label, before)
 
     def _tell(self, changes: Changes) -> None:

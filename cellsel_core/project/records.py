@@ -7,7 +7,7 @@ import json
 import math
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -139,6 +139,10 @@ class Kind:
     use_unlabelled: bool = False
     retrains_itself: bool = False
 
+    def __post_init__(self) -> None:
+        """Values that no model could take are refused."""
+        replace(self.settings, sensitivity=self.sensitivity)
+
     @property
     def settings(self) -> Settings:
         return Settings(self.method, self.options, self.channels, self.cell_size_px, steps=self.steps)
@@ -181,7 +185,7 @@ def encoded(value: Any) -> Row:
     if isinstance(value, bytes):
         return Row("null", value)
     if not isinstance(value, Mark):
-        return Row(json.dumps(value, default=asdict))
+        return Row(json.dumps(value, default=vars))
     bits = [b"" if region is None else _bits(region) for region in (value.region, value.covers)]
     body = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)} | {
         name: region and [*map(int, region.box), len(part)]

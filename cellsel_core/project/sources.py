@@ -62,16 +62,19 @@ class Source(NamedTuple):
 
 
 class OpenFiles:
-    """Its planes can be read from any thread at any time. However many there are, few files stay open."""
+    """Its planes can be read from any thread until it is closed. However many there are, few files stay open."""
 
     def __init__(self) -> None:
         self._files: dict[tuple[str, Path], ImageFile] = {}
         self._lock = threading.Lock()
+        self._is_closed = False
 
     def plane(self, source: Source) -> Plane:
         key = source._replace(position=Position()).stamp, source.path
 
         def opened() -> Plane:
+            if self._is_closed:
+                raise CellSelError(f"{source.path} was closed before it had been read.")
             self._files[key] = (
                 self._files.pop(key) if key in self._files else open_image(source.path, source.reading)
             )
@@ -88,5 +91,6 @@ class OpenFiles:
 
     def close(self) -> None:
         with self._lock:
+            self._is_closed = True
             while self._files:
                 self._files.popitem()[1].close()

@@ -199,3 +199,15 @@ def test_a_plane_too_large_to_hold_is_shown_by_windows_and_analysed_by_tiles(app
     assert app.space.status.pointer.text().endswith(f"value {pixels[centres[-1]]}")
     app.click(centres[-1], keys=ALT)
     assert len(app.document.shown) == len(centres) - 1
+
+
+def test_a_corrected_cell_size_outlines_the_dots_anew(app):
+    (centres,) = app.open_discs()
+    app.type_in(app.space.annotate.cell_size, "1")
+    assert "must be from" in app.told
+    app.type_in(app.space.annotate.cell_size, "300")
+    app.click(centres[0])
+    app.settle()
+    app.type_in(app.space.annotate.cell_size, "18")
+    app.settle()
+    assert (len(app.document.shown), 200 < app.cell_at(centres[0]).region.area < 320) == (12, True)

@@ -23,6 +23,7 @@ def export(app, out):
     dialog.folder.setText(str(out))
     QTest.mouseClick(dialog.start, Qt.MouseButton.LeftButton)
     app.wait(lambda: (out / "run.json").exists() and not app.space.results.answers.is_exporting)
+    app.press("Close", app.dialog())
 
 
 def test_the_whole_story(app, cellsel, tmp_path):
@@ -87,7 +88,7 @@ def test_the_whole_story(app, cellsel, tmp_path):
     # Fault 18.
     app.keys("Ctrl+W")
     moved = shutil.move(app.folder, tmp_path / "和平" / "Größe µm")
-    app.open(moved / "images.cellproj")
+    app.open(moved)
     assert (app.document.name_of(app.document.place.image), len(app.document.shown)) == ("b.tif", 17)
     assert cellsel("run", app.project.path, "-o", moved / "结果", "--jobs", 1).status == 0
     assert (tifffile.imread(moved / "结果/labels/b.tif") == app.document.cells().labels()).all()
@@ -191,7 +192,8 @@ from cellsel_app.window import start
 def watch(window):
     space = window.workspace
     if space and space.document.live.is_settled:
-        print(len(space.document.project.images), len(space.document.shown) > 50, {"torch", "cvxpy"} & set(sys.modules))
+        heavy = {"torch", "cvxpy"} & set(sys.modules)
+        print(len(space.document.project.images), len(space.document.shown) > 50, heavy)
         return QApplication.quit()
     QTimer.singleShot(100, lambda: watch(window))
 def open_window(workers, real=start.open_window):

@@ -97,8 +97,9 @@ class Banner(QFrame):
                 )
             return Notice(question, answers)
         if document.live.problem:
+            text = document.worded(document.live.problem)
             return Notice(
-                document.worded(document.live.problem) + " Channels and pixel size are in the Dataset panel.",
+                text + " See the Dataset panel." * ("channel" in text or "pixel" in text),
                 {"Try again": document.live.restart},
             )
         this_slice = {"This slice": lambda: images.choose_slices(document, str(self._slice()))}
@@ -121,7 +122,9 @@ class Banner(QFrame):
         return None
 
     def _choose_channel(self, name: str) -> None:
-        self._document.project.change_kind("choose channel", self._document.kind, channels=(name,))
+        dataset.change_how_seen(
+            self._document.project, "choose channel", self._document.kind, channels=(name,)
+        )
 
     def _image(self) -> list[int]:
         return [self._document.place.image] if self._document.place else []

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QEvent, QTimer, Signal
+from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from cellsel_app.window import problems, theme
@@ -18,11 +19,23 @@ from cellsel_app.window.preferences import preferences
 _NEEDED_BY_GESTURES = "scipy.ndimage", "skimage.measure"
 
 
+class _Application(QApplication):
+    file_opened = Signal(object)
+    """How macOS passes on a double click, or a drop on the icon."""
+
+    def event(self, event: QEvent) -> bool:
+        # It also echoes the command line, which begins with the program's own script.
+        if isinstance(event, QFileOpenEvent) and event.file() not in sys.argv:
+            self.file_opened.emit(Path(event.file()))
+        return super().event(event)
+
+
 def start(paths: Sequence[Path], *, sample: bool = False) -> int:
-    application = QApplication(["CellSel"])
+    application = _Application(["CellSel"])
     application.setDesktopFileName("cellsel")
     workers = Workers()
     window = open_window(workers)
+    application.file_opened.connect(lambda path: problems.guarded(lambda: window.take_drop([path]))())
     sys.excepthook = lambda kind, error, trace: (
         application.quit() if kind is KeyboardInterrupt else problems.report(error)
     )

@@ -187,7 +187,6 @@ def frame(layout: QLayout, name: str = "", margins: tuple[int, int, int, int] = 
     """`name` picks its style, such as card."""
     made = QFrame()
     made.setObjectName(name)
-    made.setAttribute(Qt.WidgetAttribute.WA_StyledBackground, bool(name))
     layout.setContentsMargins(*margins)
     made.setLayout(layout)
     return made
@@ -198,7 +197,7 @@ def card(*parts: Part) -> QFrame:
 
 
 def empty(layout: QLayout) -> None:
-    while item := layout.takeAt(0):
+    while layout.count() and (item := layout.takeAt(0)):
         if widget := item.widget():
             widget.hide()
             widget.deleteLater()

@@ -22,6 +22,7 @@ from cellsel_app.window.widgets import (
     row,
     tool_row,
 )
+from cellsel_core.project.dataset import change_how_seen
 from cellsel_core.project.models import finder_of
 
 ENOUGH_CELLS = 20
@@ -78,7 +79,7 @@ class AnnotatePanel(Panel):
         self._train.setEnabled(marked > 0)
 
     def _set_cell_size(self, size_px: float | None) -> None:
-        self.document.project.change_kind("change cell size", self.document.kind, cell_size_px=size_px)
+        change_how_seen(self.document.project, "change cell size", self.document.kind, cell_size_px=size_px)
 
     def _start_training(self) -> None:
         self.document.training.start()

@@ -121,19 +121,19 @@ class Canvas(QWidget):
 
     def fit(self) -> None:
         if all(self._shape):
-            self._look(self.view.fitting(self._shape), is_fitted=True)
+            self.look(self.view.fitting(self._shape), is_fitted=True)
 
     def zoom(self, factor: float, about: QPointF | None = None) -> None:
         if all(self._shape):
             if about is None:
                 about = self.view.spot(self.pointer) if self.pointer else QPointF(self.rect().center())
-            self._look(self.view.zoomed(factor, about, self._shape))
+            self.look(self.view.zoomed(factor, about, self._shape))
 
     def show_box(self, box: Box) -> None:
         """Large enough to judge, with some of its surroundings."""
         room = min(self.view.height / box.shape[0], self.view.width / box.shape[1])
         zoom = min(0.8 * room, max(self.view.zoom, min(room / 7, 8 * self.view.ratio)))
-        self._look(self.view.centred(box, zoom).filled(self._shape))
+        self.look(self.view.centred(box, zoom).filled(self._shape))
 
     # Events
 
@@ -187,7 +187,7 @@ class Canvas(QWidget):
         if self._stroke or self._grabbed is not None:
             self._is_drag |= (spot - self._pressed_at).manhattanLength() > _DRAG
         if self._grabbed is not None:
-            self._look(self.view.moved(spot - self._grabbed))
+            self.look(self.view.moved(spot - self._grabbed))
             self._grabbed = spot
         elif self._stroke:
             self._stroke.append(self.view.point_at(spot))
@@ -271,9 +271,9 @@ class Canvas(QWidget):
         if self._is_fitted:
             self.fit()
         else:
-            self._look(self.view)
+            self.look(self.view)
 
-    def _look(self, view: View, *, is_fitted: bool = False) -> None:
+    def look(self, view: View, *, is_fitted: bool = False) -> None:
         self.view, self._is_fitted = view.keeping_in_sight(self._shape), is_fitted
         self.document.view = self.view.box.clipped(Box.of(self._shape))
         self._resting.start()

@@ -152,7 +152,7 @@ class DatasetPanel(Panel):
     def _choose_channels(self) -> None:
         ticked = tuple(name for name, box in self._channel_boxes.items() if box.isChecked())
         self.refresh_soon()
-        self.document.project.change_kind("choose channels", self.document.kind, channels=ticked)
+        dataset.change_how_seen(self.document.project, "choose channels", self.document.kind, channels=ticked)
 
     def _kinds_menu(self) -> QPushButton:
         project, menu = self.document.project, QMenu(self)

@@ -132,6 +132,8 @@ class Document(QObject):
     def editor(self) -> Editor:
         if self.sheet is None or self.shown is None:
             raise CellSelError("No image is on show yet.")
+        if self.problem:
+            raise CellSelError("This image has changed: accept that before you mark it.")
         return Editor(self.project, self.sheet, self.shown, self.live.model)
 
     # Going about
@@ -280,6 +282,8 @@ class Document(QObject):
 
         def arrive(overview: Overview | None, problem: Exception | None) -> None:
             if source is self._source:
+                if overview and self.entry and not self.entry.series:
+                    problem = ImageChanged(f"{source.path} could not be read when it was added.")
                 self.overview, self.problem = overview, problem
                 self.busy_changed.emit("")
                 self.plane_changed.emit()

@@ -51,7 +51,7 @@ class Thumbnails:
         return None
 
     def _read(self, key: Key) -> tuple[Plane, Array, list[tuple[float, float]]]:
-        if key not in self._waiting or self._document.is_closed:
+        if key not in self._waiting:
             raise Stopped
         plane, box = self._files.plane(key[0]), key[1]
         pixels = (
@@ -59,8 +59,6 @@ class Thumbnails:
             if box is None
             else plane.read(box)[:, :: (step := 1 + max(box.shape) // _SIDE), ::step].copy()
         )
-        if self._document.is_closed:
-            self._files.close()
         return plane, pixels, limits_of(pixels, plane.is_rgb)
 
     def _take(self, key: Key, made: tuple[Plane, Array, list[tuple[float, float]]] | bool) -> None:

@@ -122,7 +122,8 @@ class Corrections(QObject):
             document.editor().read_as(regions := self._readings[turn])
             self._reading_step, points = document.project.next_undo, [*map(inner_point, regions)]
             document.told.emit(
-                f"Reading {turn + 1} of {len(self._readings)}: {plural(len(regions), 'cell')}. Press R for the next."
+                f"Reading {turn + 1} of {len(self._readings)}: {plural(len(regions), 'cell')}. "
+                "Press R for the next."
             )
         else:
             points = [self._first]
