@@ -53,7 +53,7 @@ def section(path, shape):
 
 
 def timed(*words):
-    """Wall seconds, CPU seconds, and the peaks of the largest process and of all processes together, in MB."""
+    """Wall seconds, CPU seconds, and the peaks in MB of the largest process and of all together."""
     command = [sys.executable, "-c", "from cellsel_app.cli.main import main; main()", "run", *map(str, words)]
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     process, largest, together = psutil.Popen(command, stdout=subprocess.DEVNULL), 0, 0

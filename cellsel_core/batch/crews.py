@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import multiprocessing
 import queue
+import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
@@ -67,6 +69,9 @@ class Crew:
         finished: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
 
         def gather() -> None:
+            if sys.platform != "win32":
+                # Workers start from this thread, and inherit this: Ctrl+C is for us to handle.
+                signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
             try:
                 # With one job, joblib would do the work in this process.
                 parallel = Parallel(

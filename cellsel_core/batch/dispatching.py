@@ -36,7 +36,7 @@ class Dispatcher:
         try:
             return crew.result(call, waiting) if crew else call()
         except WorkerDied:
-            self._dismiss()
+            self._replace_crew(pixels, waiting)
             raise
 
     def work(self, recipe: Recipe, tasks: Sequence[Task], report: Reporter) -> list[Outcome]:
@@ -70,8 +70,7 @@ class Dispatcher:
                     try:
                         run(self._crew_for(pixels) or crew, [[index]])
                     except WorkerDied:
-                        self._dismiss()
-                        self._check_workers_start(pixels, tell)
+                        self._replace_crew(pixels, tell)
                         path = tasks[index].plane.job.path
                         problem = (
                             f"{path} ended the process that worked on it: it is damaged, or memory ran out."
@@ -79,9 +78,13 @@ class Dispatcher:
                         outcomes[index] = Outcome(False, problem)
         return [outcomes[index] for index in range(len(tasks))]
 
-    def _check_workers_start(self, pixels: Sequence[int], waiting: Callable[[], None]) -> None:
+    def _replace_crew(self, pixels: Sequence[int], waiting: Callable[[], None]) -> None:
+        """If workers cannot even start, no plane is to blame."""
+        self._dismiss()
+        crew = self._crew_for(pixels)
+        assert crew is not None
         try:
-            self.call(int, pixels, waiting)
+            list(crew.results([int], waiting))
         except WorkerDied:
             raise CellSelError(
                 "Worker processes end as soon as they start: try one job (--jobs 1)."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -158,19 +158,25 @@ def _sized(
         return model
     # Should none of a few planes be usable, the search goes on through the rest.
     step = -(-len(planes) // _SIZING_PLANES)
-    for sample in (planes[first::step] for first in range(step)):
+    samples = deque(planes[first::step] for first in range(step))
+    while samples:
+        sample = samples.popleft()
         sources = [(each.job.path, each.stamp, each.job.reading, each.job.position) for each in sample]
         note = store / f"size-{fingerprint(model, sources)}.txt"
         with suppress(OSError, ValueError, CellSelError):
             return model.adjusted(cell_size_px=float(note.read_text(encoding="ascii")))
         waiting = partial(report, Progress("Finding the cell size", 0.02))
         waiting()
-        with suppress(WorkerDied):
-            call = partial(cell_size_for, model, [each.job for each in sample])
-            if size := dispatcher.call(call, [each.pixels for each in planes], waiting):
-                with replacing(note) as scratch:
-                    scratch.write_text(repr(size), encoding="ascii")
-                return model.adjusted(cell_size_px=size)
+        call = partial(cell_size_for, model, [each.job for each in sample])
+        try:
+            size = dispatcher.call(call, [each.pixels for each in planes], waiting)
+        except WorkerDied:
+            samples += [sample[::2], sample[1::2]] if len(sample) > 1 else []
+            continue
+        if size:
+            with replacing(note) as scratch:
+                scratch.write_text(repr(size), encoding="ascii")
+            return model.adjusted(cell_size_px=size)
     return model
 
 

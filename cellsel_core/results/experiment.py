@@ -39,9 +39,13 @@ class Entry:
     replicate: str = ""
     manual_count: float | None = None
 
+    def __post_init__(self) -> None:
+        for name in "image", "condition", "replicate":
+            object.__setattr__(self, name, _writable(getattr(self, name)))
+
     def shareable(self, message: str) -> str:
         """Tables and reports get passed on, so they name an image as its row does, not by its folders."""
-        return message.replace(str(self.path), self.image)
+        return _writable(message.replace(str(self.path), self.image))
 
     def place(self) -> Row:
         """The columns that say where a row is from."""
@@ -251,6 +255,11 @@ class Results:
         value = threshold_between_groups(values)
         unclear = "the cells do not fall into a dim and a bright group"
         return Threshold(value, unclear if value is None else "the gap between dim and bright cells")
+
+
+def _writable(text: str) -> str:
+    """A file's name may hold bytes that are no letters, which no table or page can take."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def is_size(column: str) -> bool:

@@ -25,13 +25,15 @@ _PIXELS_A_NUMBER = 500
 
 
 def overlay(plane: Plane, kinds: Sequence[Cells], areas: Sequence[Area], longest: int) -> bytes:
-    """A JPEG of at most `longest` pixels a side. Numbers are left out only where they would hide it all."""
+    """A JPEG of at most `longest` pixels a side. Numbers are left out where they have no room."""
     cells, *spots = kinds
     diameter = float(np.sqrt(np.median([float(cell.region.area) for cell in cells] or [np.inf])))
     scale = min(longest / max(plane.shape), float(np.clip(_ROOMY_CELL_PX / diameter, 1, 3)))
     working = WorkingPlane(plane, scale)
     picture = _picture(working)
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(14)
+
+    is_written = np.zeros(working.shape, bool)
 
     def trace(ring: ArrayLike, colour: str, width: int = 1) -> None:
         corners = (np.asarray(ring).reshape(-1, 2) * working.zoom)[:, ::-1].ravel().tolist()
@@ -41,6 +43,11 @@ def overlay(plane: Plane, kinds: Sequence[Cells], areas: Sequence[Area], longest
         half = pen.textlength(text, font) / (2 if anchor[0] == "m" else 1)
         x = np.clip(column * working.zoom[1], half * (anchor[0] == "m"), max(half, picture.width - half))
         y = np.clip(row * working.zoom[0], 7, max(7, picture.height - 7))
+        left, top, right, bottom = (max(0, round(side)) for side in pen.textbbox((x, y), text, font, anchor))
+        # Two numbers that run together would read as a third.
+        if is_written[top : bottom + 1, max(0, left - 3) : right + 3].any():
+            return
+        is_written[top:bottom, left:right] = True
         pen.text((x, y), text, colour, font, anchor, stroke_width=1, stroke_fill="black")
 
     for objects, colour in (*((each, SPOT_COLOUR) for each in spots), (cells, MODEL_COLOUR)):

@@ -137,7 +137,7 @@ def _style() -> Iterator[None]:
         "axes.titlesize": 8,
         "axes.titlelocation": "left",
         "axes.titlecolor": "#555555",
-        "legend.frameon": False,
+        "legend.edgecolor": "#dddddd",
         "svg.fonttype": "none",
         "svg.hashsalt": "cellsel",
         "text.parse_math": False,

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -219,6 +220,12 @@ def test_names_stay_text_in_tables_plots_and_the_report(run, tmp_path):
     assert ("script" in page.tags, region in page.texts) == (False, True)
     assert all(link.startswith(("data:image/", "#")) for link in page.links)
     assert str(tmp_path) not in "".join(page.texts)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_is_not_unicode_reaches_the_workbook(run, tmp_path):
+    assert run({"gr\udcf6n/\udce4": 2, "b/b": 1}, "--workbook", "--report").status == 0
+    assert column_of(tmp_path / "out/counts.csv", "image") == ["b/b.tif", r"gr\udcf6n/\udce4.tif"]
 
 
 def test_a_run_with_no_cell_or_no_image_still_writes_everything(run, tmp_path):

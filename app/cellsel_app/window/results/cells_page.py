@@ -71,9 +71,8 @@ class CellsPage(Page):
             )
 
     def tints(self) -> dict[int, QColor]:
-        if not (self.answers.here and (cells := self.document.cells())):
-            return {}
+        if not self.answers.here or self.answers.settings.edge == "keep":
+            return self.dropped_tints()
         table = self.answers.here[1].cells
-        dropped = {cell.id for cell in cells} - set(table["cell"].tolist())
-        unsized = [] if self.answers.settings.edge == "keep" else table["cell"][table["on_edge"]].tolist()
-        return dict.fromkeys(dropped, QColor(theme.NOT_CELL)) | dict.fromkeys(unsized, QColor(theme.EXCLUDED))
+        unsized = table["cell"][table["on_edge"]].tolist()
+        return self.dropped_tints() | dict.fromkeys(unsized, QColor(theme.EXCLUDED))

@@ -59,9 +59,10 @@ class Drawer(QWidget):
         above_table.setStretch(1, 1)
         for index in range(3):
             above_plot.setStretch(index, 1)
-        halves = QSplitter(childrenCollapsible=False)
+        halves = QSplitter()
         halves.addWidget(frame(column(above_table, self.table), margins=(8, 8, 4, 8)))
-        halves.addWidget(frame(column(above_plot, self.plot), margins=(4, 8, 8, 8)))
+        self._plot_half = frame(column(above_plot, self.plot), margins=(4, 8, 8, 8))
+        halves.addWidget(self._plot_half)
         halves.setSizes([1000, 1000])
         self.setLayout(column(halves))
         self.setAutoFillBackground(True)
@@ -107,6 +108,7 @@ class Drawer(QWidget):
             if name == GROUPS
             else [digest, answers.here if isinstance(name, tuple) else None]
         )
+        self._plot_half.setVisible(name != GROUPS)
         is_stale = name != GROUPS and not answers.is_current
         self._hint.setText(
             "Out of date" if is_stale else "Select several rows to fill them all" * (name == GROUPS)
@@ -127,7 +129,10 @@ class Drawer(QWidget):
             self._follow_row = lambda index: answers.show(
                 entry, int(next(iter(table.values()))[index]), name[1]
             )
-            self.table.show_columns(table)
+            is_calibrated = "area_um2" in table
+            self.table.show_columns(
+                {k: v for k, v in table.items() if not (is_calibrated and k.endswith("_px"))}
+            )
         else:
             rows, entries = _rows_of(digest, str(name))
             self._follow_row = lambda index: answers.show(entries[index]) if entries else None
@@ -142,9 +147,10 @@ class Drawer(QWidget):
         kind = self._offer(self.plots, "plot", plots)
         names = digest.measures if kind == "condition" else digest.results.measurements
         options = [(heading(name), name) for name in names]
-        area = next((names.index(name) for name in ("area_um2", "area_px") if name in names), 0)
+        starts = "percent_positive", "area_um2", "area_px"
+        usual = next((at for start in starts for at, name in enumerate(names) if name.startswith(start)), 0)
         level = next((at for at, name in enumerate(names) if name.startswith("mean_")), 0)
-        axes = [self._offer(self.across, "x", options, area), self._offer(self.up, "y", options, level)]
+        axes = [self._offer(self.across, "x", options, usual), self._offer(self.up, "y", options, level)]
         count = {"manual": 0, "scatter": 2}.get(str(kind), 1)
         for choice, is_used in (self.across, count > 0), (self.up, count > 1):
             choice.setVisible(is_used)

@@ -9,7 +9,7 @@ from cellsel_app.window import theme
 from cellsel_core.arrays import Array
 from cellsel_core.results.headings import shown
 
-POSITIVE = "#ff4fd8"
+POSITIVE = "#f5c400"
 _BINS, _MARGIN, _AXIS = 64, 8, 20
 
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
+from cellsel_app.window import theme
 from cellsel_app.window.canvas.canvas import Canvas
 from cellsel_app.window.results.answers import Answers
 from cellsel_app.window.widgets import NumberField, label, row
@@ -25,6 +26,14 @@ class Page(QWidget):
     def tints(self) -> dict[int, QColor]:
         """How to fill the cells on the canvas, by id."""
         return {}
+
+    def dropped_tints(self) -> dict[int, QColor]:
+        """For the cells on the canvas that are not in the results."""
+        shown = self.document.shown
+        if not (self.answers.here and shown is not None and self.document.live.is_whole):
+            return {}
+        dropped = set(shown.ids) - set(self.answers.here[1].cells["cell"].tolist())
+        return dict.fromkeys(dropped, QColor(theme.NOT_CELL))
 
 
 class SizeField(QWidget):

@@ -16,7 +16,7 @@ from cellsel_app.window.results.groups_page import GroupsPage
 from cellsel_app.window.results.markers_page import MarkersPage
 from cellsel_app.window.results.page import Page
 from cellsel_app.window.results.regions_page import RegionsPage
-from cellsel_app.window.widgets import button, card, column, label, note, plural, row
+from cellsel_app.window.widgets import button, card, checkbox, column, label, note, plural, row
 from cellsel_core.progress import Progress
 
 
@@ -28,26 +28,30 @@ class ResultsPanel(Panel):
         self.answers = answers = Answers(document, self)
         self.drawer: Drawer = Drawer(answers, document)
         self.drawer.hide()
-        self.total, self.status = label("", "strong", wrap=True), note()
+        self.total, self.status = label("", "strong"), note()
         self._bar = QProgressBar(textVisible=False, maximum=100)
+        # The controls below must not jump each time that a change is measured.
+        policy = self._bar.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self._bar.setSizePolicy(policy)
         self.stop = button("Stop", answers.stop, "link")
         self.again = button("Measure again", answers.resume, "link")
+        self.total.setMinimumHeight(self.stop.sizeHint().height())
         self.cells, self.regions = CellsPage(answers, canvas), RegionsPage(answers, canvas)
         self.markers, self.groups = MarkersPage(answers, canvas), GroupsPage(answers, canvas)
-        self._pages: list[Page] = [self.cells, self.regions, self.markers, self.groups]
+        self.pages: list[Page] = [self.cells, self.regions, self.markers, self.groups]
         self.tabs = QTabBar(drawBase=False, usesScrollButtons=False)
         self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        for page in self._pages:
+        for page in self.pages:
             self.tabs.addTab(page.title)
-        self.show_tables = button("Tables and plots", self.refresh)
-        self.show_tables.setCheckable(True)
+        self.show_tables = checkbox("Show tables and plots", lambda _: self.refresh())
         self.show_tables.setChecked(True)
-        self.start_export = button("Export…", self.export, "primary")
+        self.start_export = button("Run on all images and export…", self.export, "primary")
         self.dialog: ExportDialog | None = None
         self.lay_out(
-            card(row(self.total, None, self.stop, self.again), self._bar, self.status),
-            *(self.tabs, column(*self._pages)),
-            foot=row(self.show_tables, self.start_export),
+            card(row(self.total, None, self.stop, self.again), self.status, self._bar),
+            *(self.tabs, column(*self.pages)),
+            foot=column(self.show_tables, self.start_export),
         )
         self.tabs.currentChanged.connect(guarded(self.refresh))
         self.markers.tints_changed.connect(guarded(self._tint))
@@ -76,7 +80,7 @@ class ResultsPanel(Panel):
             return
         answers, is_blind = self.answers, self.document.is_blind
         has_images, is_busy = bool(self.document.project.images), answers.is_measuring or answers.is_exporting
-        for page in self._pages:
+        for page in self.pages:
             page.setVisible(page is self._page)
         self._page.refresh()
         self._tint()
@@ -104,7 +108,7 @@ class ResultsPanel(Panel):
 
     @property
     def _page(self) -> Page:
-        return self._pages[self.tabs.currentIndex()]
+        return self.pages[self.tabs.currentIndex()]
 
     def _tint(self) -> None:
         is_cells = self.document.kind == self.answers.kind_number(self.answers.settings.kind)

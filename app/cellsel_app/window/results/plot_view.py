@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QPointF, Qt, QTimer
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from cellsel_app.window import theme
@@ -59,6 +59,9 @@ class PlotView(QWidget):
         self._due.start()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._due.start()
+
+    def showEvent(self, event: QShowEvent) -> None:
         self._due.start()
 
     def paintEvent(self, event: QPaintEvent) -> None:

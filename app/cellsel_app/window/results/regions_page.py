@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QListWidget
 
-from cellsel_app.window import dialogs, theme
+from cellsel_app.window import dialogs
 from cellsel_app.window.canvas.canvas import Canvas
 from cellsel_app.window.problems import guarded
 from cellsel_app.window.results.answers import Answers
@@ -28,6 +28,7 @@ class RegionsPage(Page):
         super().__init__(answers, canvas)
         self.list = QListWidget()
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setProperty("look", "boxed")
         self.list.setFixedHeight(120)
         self.list.currentRowChanged.connect(guarded(self._enable))
         self.list.itemDoubleClicked.connect(guarded(self._rename))
@@ -81,10 +82,7 @@ class RegionsPage(Page):
         self._enable()
 
     def tints(self) -> dict[int, QColor]:
-        if not (self.answers.here and (cells := self.document.cells())):
-            return {}
-        dropped = {cell.id for cell in cells} - set(self.answers.here[1].cells["cell"].tolist())
-        return dict.fromkeys(dropped, QColor(theme.NOT_CELL))
+        return self.dropped_tints()
 
     def _enable(self) -> None:
         for each in self.draw_region, self.draw_zone, self.import_file:
