@@ -17,7 +17,7 @@ from cellsel_core.selection.dynamic import select_best
 
 _BREAK_EVEN_IOU = 0.45
 _LOG_ODDS_PER_IOU = 10.0
-_STIFFNESS = 1.0
+_STIFFNESS = 0.3
 
 
 @dataclass(frozen=True)
