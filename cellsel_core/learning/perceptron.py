@@ -14,6 +14,8 @@ JOINT_STEPS = 100
 LEARNING_RATE = 0.01
 SUPERVISED_SIGMA_FLOOR = 0.25
 PATH_SIGMA_FLOOR = 0.25
+PATHS_PER_CELL = 2.0
+"""The most weight that the paths get against the marks. Finding no cell at all satisfies every path."""
 MOST_UNLABELLED_NODES = 30_000
 """More would slow the training in proportion, and say little that these do not."""
 
@@ -58,6 +60,7 @@ def fit_perceptron(
     labelled = torch.from_numpy(np.flatnonzero(known))
     labelled_inputs, targets = inputs[labelled], torch.from_numpy(is_cell[known]).float()
     paths = Paths.of([lesson.forest for lesson in everything])
+    path_weight = min(1.0, PATHS_PER_CELL * int(is_cell.sum()) / paths.total)
 
     width = features.shape[1]
     half = (width + 1) // 2
@@ -80,7 +83,7 @@ def fit_perceptron(
         if path_loss and step >= SUPERVISED_STEPS:
             logits = logits_of(inputs)
             shortfalls = 1 - path_function(logits, paths)
-            loss = loss + gaussian_loss(shortfalls, best_sigma(shortfalls, PATH_SIGMA_FLOOR))
+            loss = loss + path_weight * gaussian_loss(shortfalls, best_sigma(shortfalls, PATH_SIGMA_FLOOR))
             errors = targets - logits[labelled].sigmoid()
         else:
             errors = targets - logits_of(labelled_inputs).sigmoid()

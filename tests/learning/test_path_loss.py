@@ -91,3 +91,13 @@ def test_a_map_that_shows_few_of_the_marked_cells_is_refused():
     lesson = lesson_of(forest_of([NONE], [0, NONE, NONE, NONE]), [1, 2, 3, 4])
     with pytest.raises(CellSelError, match=r"Only 25% .* polarity"):
         fit_perceptron([lesson], [], 0, silent, path_loss=True)
+
+
+def test_many_unlabelled_paths_cannot_outvote_a_few_marks():
+    looks = np.array([[1.0, 0, 0, 0], [-1, 0, 0, 0]])
+    marked = lesson_of(forest_of([NONE] * 2), [1, 0], features=looks)
+    chains = forest_of([NONE if node % 3 == 2 else node + 1 for node in range(3000)])
+    features = np.random.default_rng(0).normal(0, [1, 0.05, 0.05, 0.05], (3000, 4))
+    unlabelled = lesson_of(chains, [0] * 3000, features=features)
+    weights = fit_perceptron([marked] * 10, [unlabelled], 0, silent, path_loss=True)
+    assert (perceptron_logits(weights, looks) > 0).tolist() == [True, False]
