@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from cellsel_app.cli import convert, evaluate, fiji, info, measure, run, train, window
+from cellsel_app.cli import convert, evaluate, fiji, info, measure, run, self_test, train, window
 from cellsel_app.cli.terminal import note
 from cellsel_core.errors import CellSelError
 
@@ -26,6 +26,7 @@ for command in (
     convert.convert,
     evaluate.evaluate,
     info.info,
+    self_test.self_test,
 ):
     app.command()(command)
 app.add_typer(fiji.commands, name="fiji")

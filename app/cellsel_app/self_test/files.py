@@ -1,0 +1,97 @@
+"""Checks of the readers, the ROIs and the bridge's libraries."""
+
+import struct
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from cellsel_app.self_test.trial import Trial, require
+from cellsel_core.arrays import Array
+from cellsel_core.fiji.macros import macro
+from cellsel_core.files import read_cells, write_rois
+from cellsel_core.images.reading import read_plane
+
+_STEPS = np.kron(np.arange(0, 240, 40, dtype=np.uint8).reshape(2, 3), np.ones((16, 16), np.uint8))
+"""Flat blocks, which even JPEG keeps."""
+_TIFF_COMPRESSIONS = "none", "lzw", "zlib", "zstd", "packbits", "jpeg", "jpeg2000", "jpegxr"
+
+
+def read_each_format(trial: Trial) -> str:
+    writers: dict[str, Callable[[Path], object]] = {
+        **{f"{kind}.tif": _tiff_writer(kind) for kind in _TIFF_COMPRESSIONS},
+        **dict.fromkeys(("steps.png", "steps.jpg", "steps.bmp"), _write_picture),
+        "steps.czi": _write_czi,
+        "steps.lif": _write_lif,
+    }
+    (folder := trial.folder / "formats").mkdir()
+    for name, write in writers.items():
+        write(folder / name)
+        pixels: Array = read_plane(folder / name).pixels()[0]
+        is_right = pixels.shape == _STEPS.shape and np.abs(pixels - _STEPS.astype(int)).max() <= 1
+        require(is_right, f"{name} was read with other values than it was written with.")
+    # Only Nikon's own software writes ND2.
+    for module in "nd2._readers._modern.modern_reader", "nd2._readers._legacy.legacy_reader", "openpyxl":
+        import_module(module)
+    return "read TIFF, PNG, JPEG, BMP, CZI and LIF; loaded the readers of ND2 and Excel"
+
+
+def round_trip_rois(trial: Trial) -> str:
+    cells, path = trial.truths[0], trial.folder / "RoiSet.zip"
+    write_rois(path, cells)
+    back = read_cells(path, read_plane(trial.images[0]))
+    require(np.array_equal(back.labels(), cells.labels()), f"{path} did not give back its cells.")
+    return f"{len(back)} cells came back pixel for pixel"
+
+
+def load_bridge(trial: Trial) -> str:
+    """Importing pyimagej starts no Java, and downloads nothing."""
+    version = import_module("imagej").__version__
+    require(macro("serve"), "The macro that runs in Fiji is empty.")
+    return f"loaded pyimagej {version}; `cellsel fiji check` tries your own Fiji"
+
+
+def _tiff_writer(compression: str) -> Callable[[Path], object]:
+    return lambda path: tifffile.imwrite(path, _STEPS, compression=compression)
+
+
+def _write_picture(path: Path) -> None:
+    from PIL import Image
+
+    Image.fromarray(_STEPS).save(path)
+
+
+def _write_czi(path: Path) -> None:
+    from pylibCZIrw.czi import create_czi
+
+    with create_czi(str(path)) as file:
+        file.write(_STEPS[..., None])
+
+
+def _write_lif(path: Path) -> None:
+    """The least that the format allows: a block of XML, and a block of pixels."""
+    height, width = _STEPS.shape
+    dimensions = "".join(
+        f'<DimensionDescription DimID="{axis}" NumberOfElements="{size}" Origin="0" Length="{size - 1}e-6" '
+        f'Unit="m" BytesInc="{stride}" BitInc="0"/>'
+        for axis, size, stride in ((1, width, 1), (2, height, width))
+    )
+    header = (
+        '<LMSDataContainerHeader Version="2"><Element Name="trial"><Children><Element Name="steps">'
+        '<Data><Image><ImageDescription><Channels><ChannelDescription DataType="0" ChannelTag="0" '
+        'Resolution="8" Min="0" Max="255" NameOfMeasuredQuantity="" Unit="" LUTName="Gray" '
+        'IsLUTInverted="0" BytesInc="0" BitInc="0"/>'
+        f"</Channels><Dimensions>{dimensions}</Dimensions></ImageDescription></Image></Data>"
+        f'<Memory Size="{_STEPS.size}" MemoryBlockID="pixels"/></Element></Children></Element>'
+        "</LMSDataContainerHeader>"
+    ).encode("utf-16-le")
+    name = "pixels".encode("utf-16-le")
+    path.write_bytes(
+        struct.pack("<IIBI", 0x70, len(header) + 5, 0x2A, len(header) // 2)
+        + header
+        + struct.pack("<IIBQBI", 0x70, len(name) + 14, 0x2A, _STEPS.size, 0x2A, len(name) // 2)
+        + name
+        + _STEPS.tobytes()
+    )

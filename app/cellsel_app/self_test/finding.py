@@ -1,0 +1,62 @@
+"""Checks of the solvers, the training and the batch."""
+
+import numpy as np
+
+from cellsel_app.self_test.trial import CELL_SIZE_PX, Trial, require
+from cellsel_core.batch.jobs import Batch, Job
+from cellsel_core.batch.running import Outputs, Workers, run_batch
+from cellsel_core.candidates.forest import Forest
+from cellsel_core.files.marks_folder import read_marks
+from cellsel_core.images.reading import read_plane
+from cellsel_core.learning.bundle import minimise
+from cellsel_core.marks import Example
+from cellsel_core.model.model import Model
+from cellsel_core.model.settings import Settings
+from cellsel_core.results.writing import REPORT, WORKBOOK
+from cellsel_core.selection.linear import select_by_lp
+
+_STEPS = 30
+_PROCESSES = 2
+
+
+def solve_lp(trial: Trial) -> str:
+    """Two pairs of leaves: the first pair is worth more than its parent, and the second less."""
+    forest = Forest(np.array([4, 4, 5, 5, -1, -1]), np.arange(4).reshape(2, 2), np.zeros(6), np.ones(6))
+    picked = np.flatnonzero(select_by_lp(forest, np.array([2.0, 2, 1, 1, 3, 3]))).tolist()
+    require(picked == [0, 1, 5], f"The linear programme picked {picked}, not [0, 1, 5].")
+    return "the best cells of a small forest"
+
+
+def solve_qp(trial: Trial) -> str:
+    """w² + max(0, 1 - w) is lowest at w = 1/2."""
+    solution = minimise(lambda w: (-1.0 * (w < 1), float(w[0] < 1)), 1, 2.0, gap=1e-6, most_rounds=100)
+    require(
+        abs(solution.weights[0] - 0.5) < 0.01, f"The quadratic programme gave {solution.weights}, not 0.5."
+    )
+    return "the minimum of a hinge loss"
+
+
+def train_and_find(method: str, trial: Trial) -> str:
+    """Train on one field's dots, save the model, load it, and count another field."""
+    from cellsel_core.model.training import train
+
+    plane, path = read_plane(trial.images[0]), trial.folder / f"{method}.cellsel"
+    marks = read_marks(trial.folder / "marks", trial.images[0], plane).complete_everywhere(plane.shape)
+    train([Example(plane, marks)], Settings(method, steps=_STEPS)).save(path)
+    return f"trained; {trial.judged(1, len(Model.load(path).segment(read_plane(trial.images[1]))))}"
+
+
+def run_in_parallel(trial: Trial) -> str:
+    model, out = Model.base().adjusted(cell_size_px=CELL_SIZE_PX), trial.folder / "results"
+    batch = Batch([Job(path, condition="trial") for path in trial.images], {"cells": model})
+    outputs = Outputs(workbook=True, report=True, plots=True, overlays=True)
+    results = run_batch(batch, out, outputs, Workers(_PROCESSES))
+    require(not results.failures, " ".join(entry.problem for entry in results.failures))
+    counts = [row["count"] for row in results.rows]
+    alone = [len(model.segment(read_plane(path))) for path in trial.images]
+    require(counts == alone, f"The workers counted {counts}, and this process {alone}.")
+    for field, count in enumerate(alone):
+        trial.judged(field, count)
+    for name in "counts.csv", WORKBOOK, REPORT, "rois/*.zip", "labels/*.tif", "plots/*.png", "plots/*.svg":
+        require(any(out.glob(name)), f"The batch wrote no {name}.")
+    return f"{len(alone)} images in {_PROCESSES} processes, with a workbook, a report and plots"

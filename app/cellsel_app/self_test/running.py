@@ -1,0 +1,54 @@
+"""The checks by name, and running them so that one's failure does not hide the rest."""
+
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from cellsel_app.self_test import files, finding, window
+from cellsel_app.self_test.trial import Trial
+from cellsel_core.errors import CellSelError
+from cellsel_core.methods.catalogue import METHODS
+
+Check = Callable[[Trial], str]
+"""Says what it saw, or raises."""
+
+CHECKS: dict[str, Check] = {
+    "readers": files.read_each_format,
+    "rois": files.round_trip_rois,
+    "bridge": files.load_bridge,
+    "lp": finding.solve_lp,
+    "qp": finding.solve_qp,
+    **{method: partial(finding.train_and_find, method) for method in METHODS},
+    "batch": finding.run_in_parallel,
+    "window": window.open_and_find,
+}
+
+
+class Outcome(NamedTuple):
+    name: str
+    has_passed: bool
+    account: str
+
+
+def chosen_checks(names: Sequence[str]) -> dict[str, Check]:
+    for name in names:
+        if name not in CHECKS:
+            raise CellSelError(f"There is no check '{name}'; the checks are {', '.join(CHECKS)}.")
+    return {name: CHECKS[name] for name in names or CHECKS}
+
+
+def outcomes(checks: Mapping[str, Check], folder: Path) -> Iterator[Outcome]:
+    try:
+        trial = Trial.written_in(folder)
+    except OSError as error:
+        raise CellSelError(f"{folder} could not be written: {error.strerror}.") from error
+    for name, check in checks.items():
+        try:
+            outcome = Outcome(name, True, check(trial))
+        except CellSelError as error:
+            outcome = Outcome(name, False, str(error))
+        except Exception:
+            outcome = Outcome(name, False, traceback.format_exc())
+        yield outcome

@@ -1,0 +1,50 @@
+"""What the checks work on: simulated fields of nuclei, as files, with dots on the first."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import tifffile
+
+from cellsel_core.cells import Cells
+from cellsel_core.errors import CellSelError
+from cellsel_core.files import write_table
+from cellsel_core.images.reading import read_plane
+from cellsel_core.maps.simulator.sample import sample_scene
+from cellsel_core.measure import measure_cells
+
+CELL_SIZE_PX = 20
+_FIELDS, _SIDE = 3, 192
+_LEEWAY = 0.2
+"""Cells that touch, or that the edge cuts, can fairly be counted in more than one way."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    folder: Path
+    images: tuple[Path, ...]
+    truths: tuple[Cells, ...]
+
+    @classmethod
+    def written_in(cls, folder: Path) -> "Trial":
+        """`images` and `marks` in it are as `cellsel train` wants them."""
+        (folder / "images").mkdir(parents=True)
+        scenes = [sample_scene(seed, _SIDE, CELL_SIZE_PX) for seed in range(_FIELDS)]
+        images = tuple(folder / "images" / f"field-{number}.tif" for number in range(1, _FIELDS + 1))
+        for path, scene in zip(images, scenes, strict=True):
+            tifffile.imwrite(path, scene.image[0])
+        truths = tuple(Cells.from_labels(scene.labels) for scene in scenes)
+        table = measure_cells(truths[0], read_plane(images[0]))
+        write_table(folder / "marks" / "field-1.csv", {"x": table["x_px"] - 0.5, "y": table["y_px"] - 0.5})
+        return cls(folder, images, truths)
+
+    def judged(self, field: int, count: int) -> str:
+        """Words for a count, if it is near the true one."""
+        true_count = len(self.truths[field])
+        words = f"{count} cells found where there are {true_count}"
+        require(abs(count - true_count) <= _LEEWAY * true_count, f"{words}.")
+        return words
+
+
+def require(holds: object, complaint: str) -> None:
+    if not holds:
+        raise CellSelError(complaint)
