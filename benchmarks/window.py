@@ -180,7 +180,7 @@ def main(scratch):
         )
         bench.space.canvas.show_box(bench.document.shown.found.region(0).box.grown(60))
         bench.pan("the section, at full size")
-        bench.space.canvas.show_box(bench.document.shown.found.region(0).box.grown(200))
+        bench.space.canvas.fit()
         bench.gestures("the section, while its cells are found")
 
     del bench.stalls[""]

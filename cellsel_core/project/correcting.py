@@ -232,11 +232,11 @@ class Corrector:
     def _host(self, mark: Mark) -> int | None:
         assert mark.dot is not None
         if mark not in self._hosts:
-            self._hosts[mark] = self.found.index_at(*mark.dot)
+            self._hosts[mark] = self.found.index_at(*mark.dot) if len(self.found) else None
         return self._hosts[mark]
 
     def _overlapped(self, mark: Mark, region: Region | None, is_cover: bool) -> dict[int, int]:
-        if region is None:
+        if region is None or not len(self.found):
             return {}
         if (mark, is_cover) not in self._overlaps:
             self._overlaps[mark, is_cover] = self.found.overlaps(region)

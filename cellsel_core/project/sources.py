@@ -62,7 +62,7 @@ class Source(NamedTuple):
 
 
 class OpenFiles:
-    """Its planes can be read from any thread until it is closed. However many there are, few files stay open."""
+    """Any thread can read its planes until it is closed. However many they are, few files stay open."""
 
     def __init__(self) -> None:
         self._files: dict[tuple[str, Path], ImageFile] = {}

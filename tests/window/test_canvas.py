@@ -211,3 +211,17 @@ def test_a_corrected_cell_size_outlines_the_dots_anew(app):
     app.type_in(app.space.annotate.cell_size, "18")
     app.settle()
     assert (len(app.document.shown), 200 < app.cell_at(centres[0]).region.area < 320) == (12, True)
+
+
+def test_what_is_drawn_after_edits_is_what_would_be_drawn_afresh(app):
+    (centres,) = app.open_discs()
+    for key, point in ("D", centres[0]), ("X", centres[5]), ("B", GAP), ("E", centres[7]), ("S", centres[9]):
+        app.picture()
+        app.keys(key)
+        app.click(point)
+        app.settle()
+    app.keys("Ctrl+Z")
+    patched = app.picture()
+    app.canvas.overlay.forget()
+    app.canvas.scene.restyle()
+    assert (app.picture() == patched).all()

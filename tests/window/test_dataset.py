@@ -27,6 +27,7 @@ def test_the_welcome_screen_opens_a_folder_and_then_offers_it_again(app):
     assert "saved as you make it" in app.told
     app.keys("Ctrl+W")
     app.press("images")
+    app.wait(lambda: app.space)
     assert list(app.project.images) == [1]
 
 

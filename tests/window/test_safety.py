@@ -35,6 +35,7 @@ def test_a_full_disk_keeps_the_last_whole_edit_and_offers_a_copy(app, tmp_path):
     assert (stored_marks(path), len(app.marks)) == (before, 1)
     app.will_choose(copy := tmp_path / "elsewhere" / "copy.cellproj")
     app.press("Save a copy elsewhere…")
+    app.wait(lambda: app.space)
     app.settle()
     app.click(centres[1])
     assert (app.project.path, len(stored_marks(copy)[0]), stored_marks(path)) == (copy, 2, before)
@@ -123,6 +124,7 @@ def test_a_damaged_project_offers_its_backup(app):
     path.write_bytes(bytes(3000))
     app.drop(path)
     app.press("Go back to the backup", app.dialog())
+    app.wait(lambda: app.space)
     assert len(app.marks) == 1
 
 

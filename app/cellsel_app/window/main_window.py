@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from cellsel_app.window.widgets import label
 from cellsel_app.window.workspace import Workspace
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.loading import MARKS_ENDINGS
+from cellsel_core.files.naming import full_path
 from cellsel_core.images.reading import IMAGE_ENDINGS, find_images
 from cellsel_core.project import backups
 from cellsel_core.project.naming import PROJECT_ENDING, is_project, own_folder, project_for
@@ -44,6 +45,7 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(QIcon(glyph("cellsel", side=256)))
         self.workers, self._threads = workers, Threads()
         self.workspace: Workspace | None = None
+        self._opening: Workspace | None = None
         self.toast = label(wrap=True)
         self.toast.setParent(self)
         self.toast.setObjectName("toast")
@@ -65,17 +67,29 @@ class MainWindow(QMainWindow):
         if projects := [path for path in paths if is_project(path)]:
             return self.open_project(projects[0])
 
+        def add(document: Document) -> None:
+            if not document.project.read_only:
+                images.add(document, paths)
+
         def start(_: object) -> None:
-            self.open_project(project_for(paths), may_create=True)
-            if (space := self.workspace) and not space.document.project.read_only:
-                images.add(space.document, paths)
+            self.open_project(project_for(paths), add, may_create=True)
 
         # No project is made for a folder that holds no images.
         return self._threads.run(lambda: find_images(paths), start)
 
-    def open_project(self, path: Path, *, may_create: bool = False) -> None:
-        if self.workspace and path.exists() and self.workspace.document.project.path == path.absolute():
+    def open_project(
+        self,
+        path: Path,
+        then: Callable[[Document], object] = lambda document: None,
+        *,
+        may_create: bool = False,
+    ) -> None:
+        """`workspace` is None until the project is on show; `then` is called once it is."""
+        if self.workspace and path.exists() and self.workspace.document.project.path == full_path(path):
+            then(self.workspace.document)
             return
+        if self._opening:
+            self._close_document()
         try:
             project = Project.create(path) if may_create and not path.exists() else Project(path)
         except Damaged as error:
@@ -86,14 +100,8 @@ class MainWindow(QMainWindow):
             dialogs.ask(self, f"{error}\n\nThere is a backup from {made:%d %B %Y, %H:%M}.", answer)
             return
         self._close_document()
-        document = Document(project, self.workers)
-        document.told.connect(self.tell)
-        self.workspace = Workspace(document, self.save_copy)
-        self.setCentralWidget(self.workspace)
-        self.workspace.canvas.setFocus()
-        self._menus.show_for(self.workspace)
-        self.setWindowTitle(f"{project.path.stem} – CellSel")
-        note_recent(project.path)
+        self._opening = Workspace(self, Document(project, self.workers))
+        self._build(self._opening, self._opening.build(self.save_copy), then)
 
     def open_sample(self) -> None:
         self._threads.run(sample_folder, lambda folder: self.open_paths([folder]))
@@ -119,8 +127,7 @@ class MainWindow(QMainWindow):
                 self, "Save a copy", folder / f"{project.path.stem} copy{PROJECT_ENDING}"
             ):
                 project.save_copy(path)
-                self.open_project(path)
-                self.tell(f"You are now working in {path.name}.")
+                self.open_project(path, lambda _: self.tell(f"You are now working in {path.name}."))
 
     def close_project(self) -> None:
         self._close_document()
@@ -210,12 +217,26 @@ class MainWindow(QMainWindow):
         backups.restore(path, backup)
         self.open_project(path)
 
+    def _build(self, space: Workspace, pieces: Iterator[None], then: Callable[[Document], object]) -> None:
+        if space is not self._opening:
+            return
+        for _ in pieces:
+            QTimer.singleShot(1, self, problems.guarded(lambda: self._build(space, pieces, then)))
+            return
+        self.workspace, self._opening = space, None
+        space.document.told.connect(self.tell)
+        self.setCentralWidget(space)
+        space.show()
+        space.canvas.setFocus()
+        self._menus.show_for(space)
+        self.setWindowTitle(f"{space.document.project.path.stem} – CellSel")
+        note_recent(space.document.project.path)
+        then(space.document)
+
     def _close_document(self) -> None:
-        if space := self.workspace:
-            self.workspace = None
+        if space := self.workspace or self._opening:
+            self.workspace = self._opening = None
             self._menus.show_for(None)
-            self.takeCentralWidget()
             space.hide()
             space.document.close()
-            space.document.setParent(space)
             space.deleteLater()

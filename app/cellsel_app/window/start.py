@@ -16,18 +16,26 @@ from cellsel_app.window.document.background import Workers
 from cellsel_app.window.main_window import MainWindow
 from cellsel_app.window.preferences import preferences
 
-_NEEDED_BY_GESTURES = "scipy.ndimage", "skimage.measure"
+_NEEDED_SOON = "filelock", "scipy.ndimage"
 
 
 class _Application(QApplication):
-    file_opened = Signal(object)
+    files_opened = Signal(object)
     """How macOS passes on a double click, or a drop on the icon."""
 
+    _arriving: tuple[Path, ...] = ()
+
     def event(self, event: QEvent) -> bool:
-        # It also echoes the command line, which begins with the program's own script.
+        # Each file is an event of its own. macOS also echoes the command line this way.
         if isinstance(event, QFileOpenEvent) and event.file() not in sys.argv:
-            self.file_opened.emit(Path(event.file()))
+            self._arriving += (Path(event.file()),)
+            QTimer.singleShot(0, self._pass_on)
         return super().event(event)
+
+    def _pass_on(self) -> None:
+        if paths := self._arriving:
+            self._arriving = ()
+            self.files_opened.emit(paths)
 
 
 def start(paths: Sequence[Path], *, sample: bool = False) -> int:
@@ -35,7 +43,7 @@ def start(paths: Sequence[Path], *, sample: bool = False) -> int:
     application.setDesktopFileName("cellsel")
     workers = Workers()
     window = open_window(workers)
-    application.file_opened.connect(lambda path: problems.guarded(lambda: window.take_drop([path]))())
+    application.files_opened.connect(lambda paths: problems.guarded(lambda: window.take_drop(paths))())
     sys.excepthook = lambda kind, error, trace: (
         application.quit() if kind is KeyboardInterrupt else problems.report(error)
     )
@@ -66,7 +74,9 @@ def open_window(workers: Workers) -> MainWindow:
 
 
 def _import_ahead() -> None:
-    for name in _NEEDED_BY_GESTURES:
+    for name in _NEEDED_SOON:
         import_module(name)
+    # scikit-image imports each part when it is first asked for.
+    dir(import_module("skimage.measure").points_in_poly)
     # A full collection would otherwise walk every module, and stall the window.
     gc.freeze()

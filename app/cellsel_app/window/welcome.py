@@ -44,7 +44,7 @@ class Welcome(QWidget):
                 button("Open images…", calls["images"], "large"),
                 spacing=8,
             ),
-            note("Or drop them here: TIFF, ND2, CZI, LIF, PNG or JPEG. They are never changed."),
+            note("Or drop them here: TIFF, ND2, CZI, LIF, PNG or JPEG."),
             row(
                 button("Try the sample", calls["sample"], "link"),
                 button("Open a project…", calls["project"], "link"),

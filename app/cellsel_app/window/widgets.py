@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence, QWheelEvent
@@ -88,7 +88,7 @@ def checkbox(text: str, call: Callable[[bool], object], *, tip: str = "") -> QCh
 class Choice(QComboBox):
     """`call` gets the value that the user picks."""
 
-    def __init__(self, call: Callable[[object], object]) -> None:
+    def __init__(self, call: Callable[[Any], object]) -> None:
         super().__init__()
         _tabbed(self)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QButtonGroup, QSizePolicy, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QButtonGroup, QPushButton, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
 from cellsel_app.window import panel
 from cellsel_app.window.annotate.panel import AnnotatePanel
@@ -36,41 +38,54 @@ from cellsel_app.window.widgets import (
 _LIST_WIDTH = 236
 
 
+SomePanel = TypeVar("SomePanel", bound=panel.Panel)
+
+
 class Workspace(QWidget):
-    def __init__(self, document: Document, save_copy: Call) -> None:
-        super().__init__()
+    """It is whole once `build` has been run through."""
+
+    def __init__(self, window: QWidget, document: Document) -> None:
+        super().__init__(window)
+        self.hide()
+        document.setParent(self)
         self.document, self.canvas = document, Canvas(document)
-        canvas = self.canvas
+        self.panels: dict[str, panel.Panel] = {}
+        self.steps: dict[str, QPushButton] = {}
+        self.step = ""
+
+    def build(self, save_copy: Call) -> Iterator[None]:
+        """In pieces, between which the window goes on answering."""
+        document, canvas = self.document, self.canvas
         self.images, self._image_count = ImageList(document), label(look="strong")
         self.view_bar, self.plane_bar = ViewBar(canvas), PlaneBar(canvas)
         self.banner, self.status = Banner(document, save_copy), StatusLine(canvas)
-        self.dataset, self.annotate = DatasetPanel(document, canvas), AnnotatePanel(document, canvas)
-        self.train, self.review = TrainPanel(document, canvas), ReviewPanel(document, canvas)
-        self.results = ResultsPanel(document, canvas)
-        self.dataset.chosen_images = self.images.chosen_images
-        self.panels: dict[str, panel.Panel] = {
-            each.title: each for each in (self.dataset, self.annotate, self.train, self.review, self.results)
-        }
-        self.undo = action(self, "Undo", self._undo, ["Ctrl+Z"], icon="undo")
-        self.redo = action(self, "Redo", document.redo, ["Ctrl+Shift+Z", "Ctrl+Y"], icon="redo")
-        self.moves = [
-            action(self, "Next image", partial(document.step_image, 1), ["Right", "PgDown"]),
-            action(self, "Previous image", partial(document.step_image, -1), ["Left", "PgUp"]),
-            action(self, "Next slice or time point", partial(self.plane_bar.step, 1), ["."]),
-            action(self, "Previous slice or time point", partial(self.plane_bar.step, -1), [","]),
-        ]
-        self.export = action(self, "Run on all images and export…", self._export, ["Ctrl+E"])
-        action(self, "Cancel", canvas.cancel, ["Esc"])
-        self.kinds = Choice(lambda kind: document.go_to(document.place, kind))  # type: ignore[arg-type]
-        self.kinds.setFixedWidth(150)
-        self._stack, self.step = QStackedWidget(), ""
+        yield
+        self._add_actions()
         self._lay_out()
+        yield
+        self.dataset = self._add_panel(DatasetPanel)
+        self.dataset.chosen_images = self.images.chosen_images
+        yield
+        self.annotate, self.train = self._add_panel(AnnotatePanel), self._add_panel(TrainPanel)
+        yield
+        self.review = self._add_panel(ReviewPanel)
+        yield
+        self.results = self._add_panel(ResultsPanel)
+        self._middle.addWidget(self.results.drawer)
+        self._middle.setSizes([400, 300])
+        yield
+        for each in self.panels.values():
+            each.ensurePolished()
+            yield
+        self.ensurePolished()
         canvas.tool_changed.connect(self._follow_tool)
         for signal in document.edited, document.place_changed, document.names_changed:
             signal.connect(self._refresh)
         self._refresh()
+        yield
         is_trained = document.project.model_in_use(document.kind)
         self.show_step(self.review.title if is_trained else self.annotate.title)
+        document.resume()
 
     def show_step(self, title: str, *, keep_tool: bool = False) -> None:
         if title in self.panels and title != self.step:
@@ -88,52 +103,59 @@ class Workspace(QWidget):
         else:
             event.ignore()
 
+    def _add_actions(self) -> None:
+        document = self.document
+        self.undo = action(self, "Undo", self._undo, ["Ctrl+Z"], icon="undo")
+        self.redo = action(self, "Redo", document.redo, ["Ctrl+Shift+Z", "Ctrl+Y"], icon="redo")
+        self.moves = [
+            action(self, "Next image", partial(document.step_image, 1), ["Right", "PgDown"]),
+            action(self, "Previous image", partial(document.step_image, -1), ["Left", "PgUp"]),
+            action(self, "Next slice or time point", partial(self.plane_bar.step, 1), ["."]),
+            action(self, "Previous slice or time point", partial(self.plane_bar.step, -1), [","]),
+        ]
+        self.export = action(self, "Run on all images and export…", self._export, ["Ctrl+E"])
+        action(self, "Cancel", self.canvas.cancel, ["Esc"])
+
     def _lay_out(self) -> None:
-        self.steps = {}
-        group = QButtonGroup(self)
-        for number, (title, each) in enumerate(self.panels.items(), start=1):
-            self._stack.addWidget(each)
-            each.step_wanted.connect(self.show_step)
-            self.steps[title] = button(
-                f"{number}  {title}", partial(self.show_step, title), "step", tip=f"Ctrl+{number}"
-            )
-            self.steps[title].setCheckable(True)
-            group.addButton(self.steps[title])
-            action(self, title, partial(self.show_step, title), [f"Ctrl+{number}"])
-        name = label(self.document.project.path.stem, "title")
+        document = self.document
+        self.kinds = Choice(lambda kind: document.go_to(document.place, kind))
+        self.kinds.setFixedWidth(150)
+        self._stack, self._step_row, self._step_group = QStackedWidget(), row(spacing=2), QButtonGroup(self)
+        name = label(document.project.path.stem, "title")
         name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        sides = (
-            frame(row(name)),
-            frame(row(None, self.kinds, icon_button(self.undo), icon_button(self.redo), spacing=4)),
-        )
-        header = row(sides[0], row(*self.steps.values(), spacing=2), sides[1])
+        history = row(None, self.kinds, icon_button(self.undo), icon_button(self.redo), spacing=4)
+        header = row(frame(row(name)), self._step_row, frame(history))
         for place in 0, 2:
             header.setStretch(place, 1)
-        add = icon_button(action(self, "Add images…", self.dataset.add_files, icon="add"))
+        add = icon_button(action(self, "Add images…", lambda: self.dataset.add_files(), icon="add"))
         left = frame(
-            column(frame(row(self._image_count, None, add), margins=(14, 4, 6, 4)), self.images, spacing=0),
-            "images",
-            (0, 0, 1, 0),
+            column(frame(row(self._image_count, None, add), margins=(14, 4, 6, 4)), self.images, spacing=0)
         )
-        right = frame(column(self._stack), "panels", (1, 0, 0, 0))
         # Larger type needs more room.
         scale = max(1.0, self.fontMetrics().horizontalAdvance("Found by the model") / 120)
         left.setFixedWidth(round(_LIST_WIDTH * scale))
-        right.setFixedWidth(round(panel.WIDTH * scale))
+        self._stack.setFixedWidth(round(panel.WIDTH * scale))
         stage = column(self.view_bar, self.banner, self.canvas, self.plane_bar, spacing=0)
         stage.setStretch(2, 1)
-        middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        middle.addWidget(frame(stage))
-        middle.addWidget(self.results.drawer)
-        middle.setSizes([400, 300])
-        layout = column(
-            frame(header, "header", (14, 4, 10, 6)),
-            row(left, middle, right, spacing=0),
-            self.status,
-            spacing=0,
-        )
+        self._middle = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._middle.addWidget(frame(stage))
+        body = row(left, self._middle, self._stack, spacing=0)
+        layout = column(frame(header, margins=(14, 4, 10, 6)), body, self.status, spacing=0)
         layout.setStretch(1, 1)
         self.setLayout(layout)
+
+    def _add_panel(self, kind: type[SomePanel]) -> SomePanel:
+        made, title, number = kind(self.document, self.canvas), kind.title, len(self.panels) + 1
+        self.panels[title] = made
+        self._stack.addWidget(made)
+        made.step_wanted.connect(self.show_step)
+        step = button(f"{number}  {title}", partial(self.show_step, title), "step", tip=f"Ctrl+{number}")
+        step.setCheckable(True)
+        self.steps[title] = step
+        self._step_group.addButton(step)
+        self._step_row.addWidget(step)
+        action(self, title, partial(self.show_step, title), [f"Ctrl+{number}"])
+        return made
 
     def _export(self) -> None:
         self.show_step(self.results.title)

@@ -21,7 +21,6 @@ from cellsel_app.window.widgets import (
     column,
     frame,
     label,
-    note,
     row,
 )
 
@@ -52,7 +51,9 @@ class ContrastPopup(QFrame):
             rows.sizeHint().height() * min(len(pixels) + 1, _ROWS_IN_SIGHT) // (len(pixels) + 1) + 2,
         )
         auto = button("Fit to this image", self._display.fit_contrast, tip="Shift+C")
-        layout = column(scroll, row(note("For all images. It never changes a result."), auto), spacing=10)
+        layout = column(
+            scroll, row(label("For all images. It never changes a result.", "muted"), None, auto), spacing=10
+        )
         layout.setContentsMargins(14, 12, 10, 12)
         self.setLayout(layout)
         self._display.changed.connect(self._refresh)

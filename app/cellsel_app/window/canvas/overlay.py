@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF
@@ -15,13 +16,15 @@ from cellsel_app.window.canvas.picture import SIDE, Recent, squares_over
 from cellsel_app.window.canvas.view import View
 from cellsel_app.window.document.display import picture_of
 from cellsel_core.arrays import Array, BoolArray, IntArray
-from cellsel_core.geometry import Box
+from cellsel_core.geometry import Box, Region
 from cellsel_core.project.correcting import Corrected
-from cellsel_core.project.packed import Packed
+from cellsel_core.project.packed import Packed, touching
 from cellsel_core.project.records import Mark, Role
 
 _FILL_ALPHA = 70
+_SELECTED_ALPHA = 50
 _TINT_ALPHA = 120
+_WIDEST_LINE = 8
 _CASING = 0x60000000
 """A dark line outside each outline, which keeps it visible on a bright image."""
 _SMALLEST_CASED = 10
@@ -41,78 +44,112 @@ def _argb(colour: str | QColor, alpha: int = 255) -> int:
     return qRgba(*(part * alpha // 255 for part in (rgb.red(), rgb.green(), rgb.blue())), alpha)  # type: ignore[call-arg]
 
 
+_LOOKS = (
+    (theme.MODEL_CELL, 1, False),
+    (theme.USER_CELL, 2, False),
+    (theme.NOT_CELL, 1, True),
+    (theme.EXCLUDED, 1, True),
+    (theme.SELECTED, 2, False),
+)
+"""The colour, the width and the dashes of a line."""
+_MODEL, _USER, _NOT_CELL, _EXCLUDED, _SELECTED = range(len(_LOOKS))
+
+
+@dataclass
+class _Square:
+    picture: QImage | None
+    is_stale: bool = False
+
+
+class _Drawn(NamedTuple):
+    """What the squares show: a look for each of the model's cells, -1 if none, and for each other region."""
+
+    found: Packed
+    looks: IntArray
+    others: set[tuple[Region, int, int]]
+    style: Style
+
+
 class Overlay:
     """Every region has a number from 1, which indexes its colours, its line's width and its dashes."""
 
     def __init__(self) -> None:
         self._layers: list[tuple[Packed, IntArray]] = []
-        self._pictures: Recent[tuple[float, Box], tuple[int, QImage | None]] = Recent()
-        self._revision = 0
-        self._removals: tuple[Sequence[Mark], Packed] = (), Packed.of([])
+        self._squares: Recent[tuple[float, Box], _Square] = Recent()
+        self._drawn: _Drawn | None = None
         self.cell_size_px = 20.0
 
     def forget(self) -> None:
-        self._layers, self._pictures = [], Recent()
+        self._layers, self._squares, self._drawn = [], Recent(), None
 
     def show(self, shown: Corrected, marks: Sequence[Mark], style: Style) -> None:
-        removals = [mark for mark in marks if mark.role in (Role.NOT_CELL, Role.EXCLUDED)]
-        if removals != self._removals[0]:
-            self._removals = removals, Packed.of([mark.region for mark in removals if mark.region])
-        found, others = len(shown.found), len(shown.others)
-        numbers = np.split(
-            np.arange(1, 1 + len(removals) + found + others), np.cumsum([len(removals), found])
-        )
-        self._layers = list(zip((self._removals[1], shown.found, shown.packed_others), numbers, strict=True))
-        numbers[1] *= shown.kept
-        ids = np.concatenate(
-            [np.zeros(1 + len(removals)), np.arange(1, found + 1), [cell.id for cell in shown.others]]
-        )
-        kinds = np.concatenate(
-            [
-                [0],
-                [2 + (mark.role == Role.EXCLUDED) for mark in removals],
-                shown.confirmed,
-                [cell.by_user for cell in shown.others],
-            ]
-        ).astype(int)
-        is_selected = np.isin(ids, list(style.selection))
-        kinds[is_selected] = 4
-        colours = theme.MODEL_CELL, theme.USER_CELL, theme.NOT_CELL, theme.EXCLUDED, theme.SELECTED
-        self._lines = np.array([_argb(colour) for colour in colours], np.uint32)[kinds]
-        fills = [_argb(colour, _FILL_ALPHA * style.has_fills) for colour in colours[:2]] + [
-            0,
-            0,
-            _argb(colours[4], 50),
+        removals = [
+            (mark.region, 0, _NOT_CELL if mark.role == Role.NOT_CELL else _EXCLUDED)
+            for mark in marks
+            if mark.role in (Role.NOT_CELL, Role.EXCLUDED) and mark.region
         ]
-        self._fills = np.array(fills, np.uint32)[kinds]
-        if style.tints:
-            by_colour = {
-                colour: _argb(QColor(colour), _TINT_ALPHA)
-                for colour in {tint.rgb() for tint in style.tints.values()}
-            }
-            tinted = np.flatnonzero(np.isin(ids, list(style.tints)))
-            self._fills[tinted] = [
-                by_colour[style.tints[cell].rgb()] for cell in ids[tinted].astype(int).tolist()
-            ]
-        self._widths = np.array([1, 2, 1, 1, 2], np.uint8)[kinds] * (style.has_outlines | is_selected)
-        self._is_dashed = (kinds == 2) | (kinds == 3)
-        self._fills[0] = self._widths[0] = 0
-        areas = np.concatenate([shown.found.areas, shown.packed_others.areas])
+        others = [
+            (cell.region, cell.id, _SELECTED if cell.id in style.selection else int(cell.by_user))
+            for cell in shown.others
+        ]
+        found_ids = np.arange(1, len(shown.found) + 1)
+        found_looks = np.where(np.isin(found_ids, list(style.selection)), _SELECTED, shown.confirmed)
+        # Number 0 is the background, and removals lie under the cells.
+        ids = np.concatenate([[0] * (1 + len(removals)), found_ids, [each[1] for each in others]])
+        looks = np.concatenate(
+            [[0], [each[2] for each in removals], found_looks, [each[2] for each in others]]
+        )
+        self._colour(ids.astype(int), looks.astype(int), style)
+        numbers = np.split(np.arange(1, len(ids)), np.cumsum([len(removals), len(found_ids)]))
+        self._layers = [
+            (Packed.of([each[0] for each in removals]), numbers[0]),
+            (shown.found, numbers[1] * shown.kept),
+            (shown.packed_others, numbers[2]),
+        ]
+        areas = shown.found.areas if len(shown.found) else shown.packed_others.areas
         self.cell_size_px = 2 * math.sqrt(np.median(areas) / math.pi) if len(areas) else 20.0
-        self._revision += 1
+        drawn = _Drawn(shown.found, np.where(shown.kept, found_looks, -1), {*removals, *others}, style)
+        self._outdate(self._drawn, drawn)
+        self._drawn = drawn
 
     def paint(self, painter: QPainter, view: View, plane: Box, has_time: Callable[[], bool]) -> None:
         whole = Box.of((math.ceil(plane.bottom * view.zoom), math.ceil(plane.right * view.zoom)))
-        for box in (
-            squares_over(Box(0, 0, view.height, view.width).moved(-view.top, -view.left), SIDE, whole)
-            if self._layers
-            else ()
-        ):
-            made = self._pictures.get((view.zoom, box))
-            if (not made or made[0] != self._revision) and has_time():
-                made = self._pictures.put((view.zoom, box), (self._revision, self._picture(box, view)))
-            if made and made[1] is not None:
-                painter.drawImage(QPointF(box.left + view.left, box.top + view.top) / view.ratio, made[1])
+        seen = Box(0, 0, view.height, view.width).moved(-view.top, -view.left)
+        for box in squares_over(seen, SIDE, whole) if self._layers else ():
+            square = self._squares.get((view.zoom, box))
+            if (not square or square.is_stale) and has_time():
+                square = self._squares.put((view.zoom, box), _Square(self._picture(box, view)))
+            if square and square.picture is not None:
+                painter.drawImage(
+                    QPointF(box.left + view.left, box.top + view.top) / view.ratio, square.picture
+                )
+
+    def _colour(self, ids: IntArray, looks: IntArray, style: Style) -> None:
+        colours = [look[0] for look in _LOOKS]
+        _, widths, dashes = zip(*_LOOKS, strict=True)
+        alphas = [_FILL_ALPHA * style.has_fills] * 2 + [0, 0, _SELECTED_ALPHA]
+        self._lines = np.array([*map(_argb, colours)], np.uint32)[looks]
+        self._fills = np.array([*map(_argb, colours, alphas)], np.uint32)[looks]
+        self._widths = np.array(widths, np.uint8)[looks] * (style.has_outlines | (looks == _SELECTED))
+        self._is_dashed = np.array(dashes)[looks]
+        if style.tints:
+            tinted = np.flatnonzero(np.isin(ids, list(style.tints)))
+            tints, which = np.unique(
+                [style.tints[at].rgb() for at in ids[tinted].tolist()], return_inverse=True
+            )
+            self._fills[tinted] = np.array([_argb(QColor(tint), _TINT_ALPHA) for tint in tints.tolist()])[
+                which
+            ]
+        self._fills[0] = self._widths[0] = 0
+
+    def _outdate(self, old: _Drawn | None, new: _Drawn) -> None:
+        """After an edit, only the squares that it touched are drawn again."""
+        boxes = None
+        if old and old.found is new.found and replace(old.style, selection=new.style.selection) == new.style:
+            changed = np.reshape([region.box for region, *_ in old.others ^ new.others], (-1, 4))
+            boxes = np.concatenate([new.found.boxes[old.looks != new.looks], changed])
+        for (zoom, box), square in self._squares.items():
+            square.is_stale |= boxes is None or len(touching(boxes * zoom, box.grown(_WIDEST_LINE))) > 0
 
     def _picture(self, box: Box, view: View) -> QImage | None:
         is_small = self.cell_size_px * view.scale < _SMALLEST_CASED

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from PySide6.QtCore import QRectF
@@ -39,6 +39,9 @@ class Recent(Generic[Key, Value]):
         if key in self._values:
             self._values.move_to_end(key)
         return self._values.get(key)
+
+    def items(self) -> Iterable[tuple[Key, Value]]:
+        return self._values.items()
 
     def put(self, key: Key, value: Value) -> Value:
         self._values[key] = value

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox, QMenu, QPushButton
+from PySide6.QtWidgets import QCheckBox, QMenu, QPushButton, QSizePolicy
 
 from cellsel_app.window import dialogs
 from cellsel_app.window.canvas.canvas import Canvas
@@ -45,13 +45,15 @@ class DatasetPanel(Panel):
             "Use for all", self._calibrate_all, "link", tip="Give every image this pixel size"
         )
         self.slices = Choice(lambda z: images.choose_slices(document, str(z)))
+        self.slices.setPlaceholderText("Not chosen yet")
         self._slices_row = frame(row(label("Count in"), self.slices))
+        self.slices.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self._details = card(
             self._facts,
             row(label("Pixel size"), self.pixel_size, label("µm"), None, self._to_all),
             self._slices_row,
         )
-        self.kinds = Choice(lambda kind: document.go_to(document.place, kind))  # type: ignore[arg-type]
+        self.kinds = Choice(lambda kind: document.go_to(document.place, kind))
         self._channels_note, self._channel_list = note(), column(spacing=4)
         self._channel_boxes: dict[str, QCheckBox] = {}
         self.complete = checkbox(

@@ -32,7 +32,7 @@ _BY_WORD = {
     "green": ("gfp", "fitc", "488", "green"),
     "magenta": ("rfp", "cherry", "tritc", "cy3", "555", "561", "568", "594", "red"),
     "yellow": ("cy5", "640", "647"),
-    "grey": ("bright", "phase", "dic", "trans"),
+    "grey": ("bright", "phase", "dic", "trans", "mono", "bf"),
 }
 
 

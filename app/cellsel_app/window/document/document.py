@@ -74,7 +74,10 @@ class Document(QObject):
         self.live, self.survey = LiveCells(self), Survey(self)
         self.cells_changed.connect(self._follow_cells)
         project.on_change = self._follow_edit
-        self.go_to_image(remembered.get("image"))
+
+    def resume(self) -> None:
+        """Show the image that was on show last."""
+        self.go_to_image(self.project.shelf("view").get(0, {}).get("image"))
 
     def close(self) -> None:
         self.keep(

@@ -13,6 +13,7 @@ from cellsel_core.geometry import Box, Region
 from cellsel_core.project.correcting import Corrected, Corrector, Refill, Vacancy, dots_of, with_outlines
 from cellsel_core.project.findings import Findings
 from cellsel_core.project.models import PREVIEW, Finder, finder_of, guessed_size
+from cellsel_core.project.packed import NOTHING
 from cellsel_core.project.project import marks_shelf
 from cellsel_core.project.records import Mark
 
@@ -37,6 +38,7 @@ class LiveCells:
         self._tried_sensitivity: float | None = None
         self._tickets: set[int] = set()
         self._is_awaited = False
+        self._era = 0
         self._asked: set[Mark | Vacancy] = set()
         # What a project that cannot be written to would have kept.
         self._outlined: dict[Mark, Mark] = {}
@@ -75,12 +77,13 @@ class LiveCells:
         while self._tickets:
             self._clicks.cancel(self._tickets.pop())
         self._asked.clear()
+        self._era += 1
         self._is_awaited = False
 
     def restart(self) -> None:
         self.stop()
         self.finder = self.problem = None
-        self._show(Findings(), self._document.project.model_in_use(self._document.kind))
+        self._show_nothing(self._document.project.model_in_use(self._document.kind))
         self.refresh()
 
     def follow(self, shelves: set[str]) -> None:
@@ -107,7 +110,7 @@ class LiveCells:
         self.stop()
         self.finder, self.problem = wanted, None
         if wanted is None:
-            return self._show(Findings(), 0)
+            return self._show_nothing(0)
         self._is_awaited = True
         if wanted.is_sized:
             self.ask(
@@ -171,27 +174,39 @@ class LiveCells:
         )
 
     def _arrive(self, findings: Findings, finder: Finder) -> None:
-        self._is_awaited = False
-        self._document.select(())
-        self._show(findings, finder.number)
-        self.refresh()
+        """Laying thousands of marks over new cells takes a while the first time, so that is done behind."""
+        assert self._document.plane is not None
+        corrector, marks, era = (
+            Corrector(self._document.plane.shape, findings.cells, finder.number),
+            self.marks,
+            self._era,
+        )
+
+        def show(_: object) -> None:
+            if era == self._era:
+                self._is_awaited = False
+                self._document.select(())
+                self._show(findings, corrector)
+                self.refresh()
+
+        self._document.in_background(lambda: corrector.corrected(marks), show, lane="correcting")
 
     def _fail(self, error: Exception) -> None:
         self.stop()
         self.problem = (
             error if isinstance(error, CellSelError) else CellSelError("The cells could not be found.")
         )
-        self._show(Findings(), self.model)
+        self._show_nothing(self.model)
         if error is not self.problem:
             problems.report(error)
         self.refresh()
 
-    def _show(self, findings: Findings, model: int) -> None:
+    def _show_nothing(self, model: int) -> None:
         plane = self._document.plane
-        self.findings, self._corrector = (
-            findings,
-            Corrector(plane.shape, findings.cells, model) if plane else None,
-        )
+        self._show(Findings(), Corrector(plane.shape, NOTHING, model) if plane else None)
+
+    def _show(self, findings: Findings, corrector: Corrector | None) -> None:
+        self.findings, self._corrector = findings, corrector
         self._asked = {each for each in self._asked if isinstance(each, Mark)}
         self._correct()
 

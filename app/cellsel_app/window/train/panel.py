@@ -58,7 +58,7 @@ class TrainPanel(Panel):
             lambda on: project.change_kind("change retraining", document.kind, retrains_itself=on),
         )
         self.scores, self._scores_heading = ScoresCard(self._mark_patch), heading("How good is it?")
-        self.models = Choice(lambda number: models.use_model(project, document.kind, number))  # type: ignore[arg-type]
+        self.models = Choice(lambda number: models.use_model(project, document.kind, number))
         self._export = button("Export…", self._export_model, "link")
         self.advanced, self._unfold = (
             Advanced(document),
