@@ -1,0 +1,22 @@
+"""`v1.cellsel` was saved by release 0.1.0, and must never be made again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cellsel_core import Model, Plane
+
+HERE = Path(__file__).parent
+
+
+def test_a_first_format_model_keeps_its_settings_and_finds_the_same_cells():
+    model = Model.load(HERE / "v1.cellsel")
+    settings = model.settings
+    assert (settings.method, settings.steps, settings.seed, settings.sensitivity) == ("auto", 60, 3, 0.1)
+    assert (model.trained_on.names, model.pixel_size_um, model.marked_cells) == (("DAPI",), 0.5, 8)
+    with np.load(HERE / "v1-model-answer.npz") as answer:
+        cells = model.segment(Plane.from_array(answer["image"], channel_names=["DAPI"]))
+        # Other processors round differently, which can move a pixel on an outline.
+        assert (cells.labels() == answer["labels"]).mean() > 0.999
+        assert [cell.confidence for cell in cells] == pytest.approx(answer["confidence"], abs=0.01)
