@@ -1,0 +1,125 @@
+"""Train StarDist, Cellpose 3 and CellSel on the same marks, score them, and time them in one run.
+
+    python benchmarks/peers/compare.py DATA WORK train [--sets ...] [--peers ...]
+    python benchmarks/peers/compare.py DATA WORK time
+
+Each peer is installed from PyPI in an environment of its own under WORK, and is trained from scratch:
+no pretrained weights are fetched.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+import venv
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from labelled import drawn_examples, outline_sets, print_table, true_cells, true_examples
+
+from cellsel_core import Cells, train
+from cellsel_core.evaluation.compare import evaluate
+from cellsel_core.evaluation.scores import Scores
+
+REQUIREMENTS = {
+    "stardist": ["stardist>=0.9,<0.10", "tensorflow-cpu"],
+    "cellpose": ["cellpose>=3.1,<4", "torch>=2.6,<2.14", "packaging"],
+}
+TIMED_SET = "nuclei-fluo"
+
+
+def python_of(peer, work):
+    python = work / peer / "bin" / "python"
+    if not python.exists():
+        venv.create(work / peer, with_pip=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS[peer]], check=True)
+    return python
+
+
+def run_worker(python, peer, action, folder, cores):
+    """The seconds that the worker reports, pinned to `cores` cores."""
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"), str(cores))
+    pinned = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))] * (
+        action == "time"
+    )
+    command = [*pinned, python, Path(__file__).with_name(f"with_{peer}.py"), action, folder]
+    done = subprocess.run(command, env=os.environ | threads, check=True, stdout=subprocess.PIPE, text=True)
+    return float(done.stdout.split()[-1])
+
+
+def hand_over(dataset, folder):
+    """Save the marked images, their labels and complete areas, and the test images, for the peers."""
+    examples, tests = drawn_examples(dataset, "outlines-a"), true_examples(dataset, "test")
+    arrays = {f"test_{n:02}": np.moveaxis(test.plane.pixels(), 0, -1) for n, test in enumerate(tests)}
+    for n, example in enumerate(examples):
+        labels = true_cells(example).labels()
+        complete = np.any([area.mask_in(example.plane.box) for area in example.marks.complete], axis=0)
+        arrays |= {f"image_{n}": np.moveaxis(example.plane.pixels(), 0, -1), f"labels_{n}": labels}
+        arrays[f"areas_{n}"] = ndimage.label(complete)[0]
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(folder / "marks.npz", **arrays)
+    return examples, tests
+
+
+def scored(found, tests):
+    parts = [
+        evaluate(cells, true_cells(test), complete=test.marks.complete, edit_distance=False)
+        for cells, test in zip(found, tests, strict=True)
+    ]
+    figures = Scores.pooled(parts).figures()
+    return f"{figures['f1_iou_0.50']:.3f} / {figures['f1_iou_0.75']:.3f}"
+
+
+def train_all(dataset, work, peers):
+    folder = work / "sets" / dataset.name
+    examples, tests = hand_over(dataset, folder)
+    row = [f"`{dataset.name}`"]
+    for peer in peers:
+        if peer == "cellsel":
+            start, model = time.process_time(), train(examples)
+            seconds = time.process_time() - start
+            model.save(folder / "model.cellsel")
+            found = [model.segment(test.plane) for test in tests]
+        else:
+            seconds = run_worker(python_of(peer, work), peer, "train", folder, cores=1)
+            with np.load(folder / f"{peer}.npz") as labels:
+                found = [Cells.from_labels(labels[name]) for name in labels]
+        row.append(f"{scored(found, tests)} ({seconds:.0f} s)")
+    return row
+
+
+def time_all(work):
+    folder, rows = work / "sets" / TIMED_SET, []
+    for cores in (1, 2):
+        ours = run_worker(sys.executable, "cellsel", "time", folder, cores)
+        theirs = [run_worker(python_of(peer, work), peer, "time", folder, cores) for peer in REQUIREMENTS]
+        rows.append([cores, f"{ours:.3f} s", *(f"{each:.3f} s ({each / ours:.1f}x)" for each in theirs)])
+    print_table(["Cores", "cellsel", *REQUIREMENTS], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("action", choices=("train", "time"))
+    parser.add_argument("--sets", nargs="+")
+    parser.add_argument("--peers", nargs="+", default=["cellsel", *REQUIREMENTS])
+    arguments = parser.parse_args()
+    if arguments.action == "time":
+        return time_all(arguments.work)
+    datasets = [arguments.data / name for name in arguments.sets or ()] or outline_sets(arguments.data)
+    print("F1 / tight F1 (CPU seconds of training)")
+    for dataset in datasets:
+        print_table(["Set", *arguments.peers], [train_all(dataset, arguments.work, arguments.peers)])
+    return None
+
+
+if __name__ == "__main__":
+    main()
