@@ -20,7 +20,10 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         scratch.replace(path)
     except OSError as error:
-        raise CellSelError(f"{path} could not be written: {error.strerror or error}.") from error
+        # Windows refuses to replace a file that a spreadsheet has open.
+        is_held = isinstance(error, PermissionError) and os.path.isfile(path)  # noqa: PTH113 (never raises)
+        hint = "; if it is open in another program, close it" if is_held else ""
+        raise CellSelError(f"{path} could not be written: {error.strerror or error}{hint}.") from error
     finally:
         with suppress(OSError):
             scratch.unlink()
