@@ -51,13 +51,12 @@ def start_with_pyimagej(installation: Installation, macro: Path, log: Path) -> P
 
 def start_with_launcher(installation: Installation, macro: Path, log: Path) -> Process:
     command = [*_launch_command(installation), "-port0", "-macro", str(macro)]
-    with log.open("ab") as output, _system_libraries() as environment:
+    with log.open("ab") as output, _system_libraries():
         child = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=environment,
             # Ctrl+C in CellSel's terminal is not meant for Fiji.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
@@ -86,17 +85,13 @@ def _launch_command(installation: Installation) -> list[str]:
 
 
 @contextmanager
-def _system_libraries() -> Iterator[dict[str, str]]:
-    """An environment for other programs. A PyInstaller bundle points the library path at its own."""
-    environment = dict(os.environ)
+def _system_libraries() -> Iterator[None]:
+    """On Windows, other programs would inherit a PyInstaller bundle's folder of libraries."""
     bundle: str | None = getattr(sys, "_MEIPASS", None)
     if bundle:
-        environment.pop("LD_LIBRARY_PATH", None)
-        if original := environment.pop("LD_LIBRARY_PATH_ORIG", None):
-            environment["LD_LIBRARY_PATH"] = original
         _set_dll_folder(None)
     try:
-        yield environment
+        yield
     finally:
         if bundle:
             _set_dll_folder(bundle)

@@ -141,16 +141,6 @@ def test_a_fiji_that_never_comes_up_is_given_up_on(fiji_folder, bridge_to):
         bridge.send(PLANE, CELLS)
 
 
-@pytest.mark.parametrize(("original", "expected"), [("/opt/lib", "/opt/lib"), ("", "none")])
-def test_a_bundles_libraries_are_kept_from_fiji(fiji_folder, bridge_to, monkeypatch, original, expected):
-    monkeypatch.setattr(sys, "_MEIPASS", "/bundle", raising=False)
-    monkeypatch.setenv("LD_LIBRARY_PATH", "/bundle")
-    monkeypatch.setenv("LD_LIBRARY_PATH_ORIG", original)
-    bridge = bridge_to(Installation.at(fiji_folder('echo "${LD_LIBRARY_PATH-none}"; exit 1')))
-    with pytest.raises(FijiClosed, match=rf"\({expected}\)"):
-        bridge.send(PLANE, CELLS)
-
-
 def test_the_check_that_users_run_on_their_own_fiji(imagej, monkeypatch):
     monkeypatch.setenv("CELLSEL_FIJI", str(imagej.folder))
     assert "The round trip works: ImageJ 1." in CliRunner().invoke(commands, ["check"]).output
