@@ -19,6 +19,17 @@ def own_folder() -> Path:
     return user_documents_path() / "CellSel"
 
 
+def _is_writable(folder: Path) -> bool:
+    """By trying, since `os.access` says yes to every folder on Windows."""
+    probe = folder / f".probe-{os.getpid()}"
+    try:
+        probe.touch()
+        probe.unlink()
+    except OSError:
+        return False
+    return True
+
+
 def project_for(images: Sequence[Path]) -> Path:
     """Where the project of some images or folders is, or will be: beside them, to move with them."""
     first = images[0].absolute()
@@ -28,6 +39,6 @@ def project_for(images: Sequence[Path]) -> Path:
     others = [path for path in folder.glob(f"*{PROJECT_ENDING}") if not path.name.startswith(".")]
     if others:
         return beside if beside in others else max(others, key=os.path.getmtime)
-    if os.access(folder, os.W_OK):
+    if _is_writable(folder):
         return beside
     return own_folder() / f"{beside.stem} {zlib.crc32(os.fsencode(folder.resolve())):08x}{PROJECT_ENDING}"

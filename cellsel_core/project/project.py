@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import threading
 import time
@@ -151,7 +152,10 @@ class Project:
             for place, tally in self.tallies(kind).items()
             if tally.checksum
         ]
-        return hashlib.sha256(repr((marked, chosen.settings, chosen.use_unlabelled)).encode()).hexdigest()
+        choices = chosen.channels, chosen.cell_size_px, chosen.method, chosen.options, chosen.steps
+        # It is stored, so it is made of plain values whose text will not change with the program.
+        text = json.dumps([marked, choices, chosen.use_unlabelled], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
     def is_out_of_date(self, kind: int) -> bool:
         model = self.models.get(self.model_in_use(kind))

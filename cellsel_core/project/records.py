@@ -77,7 +77,9 @@ class Mark:
         if self.dot is not None:
             return zlib.crc32(np.array(self.dot, float).tobytes())
         assert self.region is not None
-        return zlib.crc32(f"{self.role}{list(map(int, self.region.box))}".encode() + _bits(self.region))
+        box, mask = self.region.box, self.region.mask
+        pixels = np.packbits(mask).tobytes() if any(mask.strides) else b""
+        return zlib.crc32(f"{self.role}{list(map(int, box))}".encode() + pixels)
 
 
 @dataclass(frozen=True)

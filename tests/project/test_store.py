@@ -1,6 +1,5 @@
 """Nothing is ever lost."""
 
-import os
 import random
 import shutil
 import sqlite3
@@ -162,8 +161,8 @@ def test_removing_an_image_or_a_kind_takes_its_marks_and_undo_brings_them_back(p
     assert list(project.images) == [1, 2, 3]
 
 
-def test_images_in_a_read_only_folder_always_lead_to_the_same_project_elsewhere(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "access", lambda path, mode: False)
+def test_images_in_a_read_only_folder_always_lead_to_the_same_project_elsewhere(tmp_path):
+    # Permissions do not bind root, but nobody can write to a folder that is not there.
     first, namesake = (project_for([tmp_path / parent / "day 1" / "a.tif"]) for parent in "ab")
     assert first == project_for([tmp_path / "a" / "day 1" / "b.tif"]) != namesake
     assert first.parent == own_folder()

@@ -1,7 +1,5 @@
 """A real window, with real worker processes, and a user's hands to drive it."""
 
-import os
-
 import numpy as np
 import pytest
 import tifffile
@@ -15,7 +13,7 @@ from cellsel_app.window.document.background import Workers
 from cellsel_app.window.main_window import MainWindow
 from scenes import grid_of_discs
 
-PATIENCE_MS = int(os.environ.get("CELLSEL_TEST_PATIENCE_MS", 120_000))
+PATIENCE_MS = 120_000
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 

@@ -99,7 +99,7 @@ def test_the_doubtful_cells_of_all_images_are_walked_through_least_certain_first
 def test_a_blind_review_shows_no_file_name_even_in_a_message(app):
     app.open_discs(3)
     app.keys("Ctrl+4")
-    app.press("Hide file names")
+    app.press("Hide file names, for a blind review")
     (app.folder / "b.tif").write_bytes(b"not an image")
     app.document.go_to_image(2)
     app.settle()

@@ -10,6 +10,7 @@ import tifffile
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+from cellsel_app.cli import main
 from cellsel_core import Model, read_plane
 from cellsel_core.project.models import PREVIEW
 from cellsel_core.project.records import Role
@@ -219,3 +220,13 @@ def test_with_no_display_the_command_says_so(cellsel, monkeypatch, tmp_path):
         assert cellsel(*words).err.startswith("There is no display")
     assert cellsel("missing.tif").err == "missing.tif does not exist.\n"
     assert "No such command" in cellsel("trian").err
+
+
+def test_wildcards_are_expanded_where_the_shell_does_not(monkeypatch, tmp_path):
+    for name in "b [1].tif", "a [1].tif", "c.png":
+        (tmp_path / name).touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["cellsel", "run", "*[1].tif", "*.nd2"])
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr(sys, "stdout", None)
+    assert main._typed_words() == ["run", "a [1].tif", "b [1].tif", "*.nd2"]

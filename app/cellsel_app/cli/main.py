@@ -1,5 +1,7 @@
 """The `cellsel` command."""
 
+import glob
+import io
 import multiprocessing
 import sys
 from pathlib import Path
@@ -35,7 +37,7 @@ app.add_typer(fiji.commands, name="fiji")
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. An error meant for users is one line on the error stream, and status 1."""
     multiprocessing.freeze_support()
-    words = sys.argv[1:] if arguments is None else arguments
+    words = _typed_words() if arguments is None else arguments
     if not words or _names_a_file(words[0]):
         words = ["open", *words]
     try:
@@ -43,6 +45,20 @@ def main(arguments: list[str] | None = None) -> None:
     except CellSelError as error:
         note(str(error))
         sys.exit(1)
+
+
+def _typed_words() -> list[str]:
+    """On Windows the shell expands no wildcards, and redirected output cannot hold every file's name."""
+    if sys.platform != "win32":
+        return sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return [match for word in sys.argv[1:] for match in _matches(word)]
+
+
+def _matches(word: str) -> list[str]:
+    is_pattern = "*" in word or "?" in word
+    return (is_pattern and sorted(glob.glob(word.replace("[", "[[]")))) or [word]  # noqa: PTH207
 
 
 def _names_a_file(word: str) -> bool:

@@ -104,7 +104,7 @@ class _Rows(QStyledItemDelegate):
         square = QRect(rect.left() + 6, rect.top() + 6, side, side)
         first = next(iter(entry.positions()), None)
         paint_thumbnail(painter, square, first and self._images.thumbnails.of(Place(image, first)))
-        if first is None:
+        if first is None or self._images.thumbnails.has_failed(Place(image, first)):
             painter.drawPixmap(square.adjusted(12, 12, -12, -12), glyph("warning", theme.caution))
         line = QRect(
             square.right() + 9,

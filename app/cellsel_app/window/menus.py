@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -34,6 +35,8 @@ Brush size: [ and ]
 Give up an outline or a selection: Esc
 
 The menus show the other keys."""
+if sys.platform == "darwin":
+    _MOUSE = _MOUSE.replace("Ctrl", "Cmd").replace("Alt", "Option")
 
 
 class Menus:

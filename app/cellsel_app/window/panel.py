@@ -40,7 +40,7 @@ class Panel(QWidget):
 
     def lay_out(self, *parts: Part, foot: Part = None) -> None:
         """The `parts` scroll if they must; the `foot` stays in view."""
-        scroll = QScrollArea(widgetResizable=True)
+        scroll = self.scroll_area = QScrollArea(widgetResizable=True)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setWidget(frame(column(*parts, None, spacing=8), margins=(16, 12, 16, 8)))

@@ -38,6 +38,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def native(keys: str) -> str:
+    """As this system writes them: Ctrl is Cmd on a Mac."""
+    return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
+
+
 def literal(text: str) -> str:
     """For a button or menu, where & would underline the next letter."""
     return text.replace("&", "&&")
@@ -149,8 +154,7 @@ def action(
     """Its keys work anywhere in the window, except while typing."""
     made = QAction(text, parent)
     made.setShortcuts([QKeySequence(key) for key in keys])
-    shown_key = made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-    made.setToolTip(f"{tip or text.removesuffix('…')} ({shown_key})" if keys else tip or text)
+    made.setToolTip(f"{tip or text.removesuffix('…')} ({native(keys[0])})" if keys else tip or text)
     made.triggered.connect(guarded(call))
     parent.addAction(made)
     if icon:

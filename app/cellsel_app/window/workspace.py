@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QButtonGroup, QPushButton, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
 from cellsel_app.window import panel
@@ -31,6 +31,7 @@ from cellsel_app.window.widgets import (
     frame,
     icon_button,
     label,
+    native,
     plural,
     row,
 )
@@ -149,7 +150,9 @@ class Workspace(QWidget):
         self.panels[title] = made
         self._stack.addWidget(made)
         made.step_wanted.connect(self.show_step)
-        step = button(f"{number}  {title}", partial(self.show_step, title), "step", tip=f"Ctrl+{number}")
+        step = button(
+            f"{number}  {title}", partial(self.show_step, title), "step", tip=native(f"Ctrl+{number}")
+        )
         step.setCheckable(True)
         self.steps[title] = step
         self._step_group.addButton(step)
@@ -185,7 +188,5 @@ class Workspace(QWidget):
             (self.redo, "Redo", project.next_redo),
         ):
             each.setText(f"{verb} {step.label}" if step else verb)
-            each.setToolTip(
-                f"{each.text()} ({each.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"
-            )
+            each.setToolTip(f"{each.text()} ({native(each.shortcut().toString())})")
             each.setEnabled(step is not None)

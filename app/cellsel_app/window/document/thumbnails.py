@@ -50,6 +50,9 @@ class Thumbnails:
             )
         return None
 
+    def has_failed(self, place: Place) -> bool:
+        return self._made.get((self._document.project.source(place), None)) is False
+
     def _read(self, key: Key) -> tuple[Plane, Array, list[tuple[float, float]]]:
         if key not in self._waiting:
             raise Stopped

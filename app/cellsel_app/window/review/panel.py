@@ -59,7 +59,7 @@ class ReviewPanel(Panel):
         self.gallery, self._doubts = Gallery(document, corrections.show_doubt), note()
         self.reviewed = checkbox("Reviewed", self._set_reviewed, tip="Its doubtful cells leave the gallery")
         self.blind = checkbox(
-            "Hide file names", document.set_blind, tip="For a blind review. The list is shuffled too."
+            "Hide file names, for a blind review", document.set_blind, tip="The list is shuffled too"
         )
         self._send, self._fetch = (
             button("Send to Fiji", self.fiji.send),
@@ -76,8 +76,8 @@ class ReviewPanel(Panel):
             row(label("Doubtful cells", "strong"), None, button("Next (N)", self._next_doubt, "link")),
             self.gallery,
             self._doubts,
-            heading("This image"),
-            row(self.reviewed, None, self.blind),
+            self.blind,
+            row(label("This image", "strong"), None, self.reviewed),
             row(self._send, self._fetch),
             foot=button(
                 "Next: run on all images and export", lambda: self.step_wanted.emit("Results"), "primary"

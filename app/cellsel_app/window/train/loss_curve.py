@@ -42,4 +42,6 @@ class LossCurve(QWidget):
                 painter.setPen(pen(theme.accent, 1.6))
                 painter.drawPolyline(QPolygonF(curve))
             painter.setPen(QColor(theme.muted))
-            painter.drawText(area, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop, "Loss")
+            painter.drawText(
+                area.adjusted(5, 0, 0, -2), Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom, "Loss"
+            )

@@ -81,6 +81,7 @@ class TrainPanel(Panel):
             self.advanced,
             foot=self._next,
         )
+        self.scroll_area.verticalScrollBar().rangeChanged.connect(self._reveal_advanced)
         self.train_action = action(canvas, "Train", self._train_from_anywhere, ["T"])
         training.changed.connect(self.refresh_soon)
 
@@ -146,6 +147,10 @@ class TrainPanel(Panel):
         self.advanced.setHidden(not self.advanced.isHidden())
         set_icon(self._unfold, "right" if self.advanced.isHidden() else "down")
         self.refresh()
+
+    def _reveal_advanced(self) -> None:
+        if self.advanced.isVisible():
+            self.scroll_area.ensureWidgetVisible(self.advanced, 0, 8)
 
     def _mark_patch(self) -> None:
         document, rng = self.document, np.random.default_rng()
