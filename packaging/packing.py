@@ -31,7 +31,7 @@ def pack_for_linux(frozen: Path, stem: Path) -> list[Path]:
     for name in "add-to-menu.sh", "cellsel.desktop":
         shutil.copy(HERE / "linux" / name, frozen)
     archive = Path(f"{stem}.tar.xz")
-    with tarfile.open(archive, "w:xz", preset=XZ_PRESET) as tar:  # type: ignore[call-overload]
+    with tarfile.open(archive, "w:xz", preset=XZ_PRESET) as tar:
         tar.add(frozen, NAME, filter=_without_owner)
     return [archive]
 
