@@ -97,7 +97,7 @@ class Bench:
 
     def gestures(self, where):
         """The slowest of ten of each."""
-        from cellsel_app.window.canvas.tools import Keys
+        from cellsel_app.window.canvas.tool import Keys
 
         document, canvas, shown = self.document, self.space.canvas, self.document.shown
         points = [tuple(point) for point in shown.centres[document.view.holding(shown.centres)].tolist()]

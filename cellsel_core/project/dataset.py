@@ -3,6 +3,7 @@
 The functions that read files take no project, so that they can run in another thread.
 """
 
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import Any
 
 from cellsel_core.batch.folders import without_results
 from cellsel_core.errors import CellSelError
-from cellsel_core.files.naming import folded, full_path
+from cellsel_core.files.naming import folded, full_path, relative_paths
 from cellsel_core.images.plane import Position
 from cellsel_core.images.reading import AS_SAVED, AxesNeeded, Reading, find_images, open_image
 from cellsel_core.progress import Progress, Reporter, silent
@@ -63,7 +64,7 @@ def new_images(
 
 def add_images(project: Project, entries: Iterable[ImageEntry]) -> list[int]:
     known = {entry.path for entry in project.images.values()}
-    stored = (replace(entry, path=project.stored_path(Path(entry.path))) for entry in entries)
+    stored = (replace(entry, path=project.stored_path(entry.path)) for entry in entries)
     fresh = (entry for entry in stored if entry.path not in known)
     added = dict(enumerate(fresh, start=max(project.images, default=0) + 1))
     changes = {("images", image): entry for image, entry in added.items()}
@@ -73,6 +74,16 @@ def add_images(project: Project, entries: Iterable[ImageEntry]) -> list[int]:
         # One Undo too many must not empty a new project.
         project.note(changes)
     return list(added)
+
+
+def listed_names(project: Project, *, is_blind: bool = False) -> dict[int, str]:
+    """A short name for each image, in the order of the list. A blind list's order tells no groups either."""
+    images = project.images
+    if is_blind:
+        order = sorted(images, key=lambda image: zlib.crc32(images[image].fingerprint.encode()))
+        return {image: f"Image {number}" for number, image in enumerate(order, start=1)}
+    paths = relative_paths([project.path.parent / entry.path for entry in images.values()])
+    return {image: path.as_posix() for image, path in zip(images, paths, strict=True)}
 
 
 def remove_images(project: Project, images: Collection[int]) -> None:

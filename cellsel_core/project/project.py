@@ -164,12 +164,12 @@ class Project:
     def path_of(self, image: int) -> Path:
         return full_path(self.path.parent / self.images[image].path)
 
-    def stored_path(self, path: Path, project: Path | None = None) -> str:
+    def stored_path(self, path: Path | str, project: Path | None = None) -> str:
         try:
-            return Path(os.path.relpath(path, (project or self.path).parent)).as_posix()
+            return os.path.relpath(path, (project or self.path).parent).replace(os.sep, "/")
         except ValueError:
             # On another Windows drive.
-            return full_path(path).as_posix()
+            return full_path(Path(path)).as_posix()
 
     def source(self, place: Place) -> Source:
         entry = self.images[place.image]

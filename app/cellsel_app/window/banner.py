@@ -7,7 +7,8 @@ from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QFrame, QPushButton
 
 from cellsel_app.window import dialogs
 from cellsel_app.window.document import images
@@ -17,6 +18,7 @@ from cellsel_core.project import dataset
 from cellsel_core.project.sources import ImageChanged
 
 _MOST_CHANNELS = 5
+_ROOM_FOR_TEXT = 260
 _AXIS_WORDS = {"C": "Channels", "Z": "Slices", "T": "Time points", "P": "Positions", "S": "Colours"}
 
 
@@ -31,14 +33,25 @@ class Banner(QFrame):
         self.setObjectName("banner")
         self._document, self._save_copy = document, save_copy
         self.text, self._buttons = label(wrap=True), row()
+        self._answers: list[QPushButton] = []
         self._shown: tuple[str, ...] | None = None
-        layout = row(self._buttons, spacing=12)
-        layout.insertWidget(0, self.text, 1)
-        layout.setContentsMargins(12, 7, 10, 7)
-        self.setLayout(layout)
+        self._layout = row(self._buttons, spacing=8)
+        self._layout.insertWidget(0, self.text, 1)
+        self._layout.setContentsMargins(12, 7, 10, 7)
+        self.setLayout(self._layout)
+        self.setMinimumWidth(1)
         for signal in document.plane_changed, document.cells_changed, document.edited, document.names_changed:
             signal.connect(self._refresh)
         self._refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """In a narrow window the buttons go under the text."""
+        needed = _ROOM_FOR_TEXT + sum(each.sizeHint().width() for each in self._answers)
+        direction = QBoxLayout.Direction
+        self._layout.setDirection(direction.TopToBottom if self.width() < needed else direction.LeftToRight)
 
     def _refresh(self) -> None:
         document = self._document
@@ -50,8 +63,10 @@ class Banner(QFrame):
             self._shown = shown
             self.text.setText(notice.text)
             empty(self._buttons)
-            for words, call in notice.answers.items():
-                self._buttons.addWidget(button(words, call))
+            self._answers = [button(words, call) for words, call in notice.answers.items()]
+            for each in self._answers:
+                self._buttons.addWidget(each)
+            self._arrange()
             self.setHidden(not notice.text)
 
     def _image_notice(self) -> Notice | None:

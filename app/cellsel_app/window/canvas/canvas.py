@@ -24,8 +24,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
+from cellsel_app.window.canvas.drawing_tools import AskedPolygon
 from cellsel_app.window.canvas.scene import Scene
-from cellsel_app.window.canvas.tools import TOOLS, AskedPolygon, Pan, Tool
+from cellsel_app.window.canvas.tool import Tool
+from cellsel_app.window.canvas.tools import TOOLS, Pan
 from cellsel_app.window.canvas.view import View
 from cellsel_app.window.document.document import Document
 from cellsel_app.window.problems import guarded

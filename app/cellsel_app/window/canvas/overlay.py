@@ -107,6 +107,8 @@ class Overlay:
             (shown.packed_others, numbers[2]),
         ]
         areas = shown.found.areas if len(shown.found) else shown.packed_others.areas
+        # A dot that waits for its outline is one pixel.
+        areas = areas[areas > 1]
         self.cell_size_px = 2 * math.sqrt(np.median(areas) / math.pi) if len(areas) else 20.0
         drawn = _Drawn(shown.found, np.where(shown.kept, found_looks, -1), {*removals, *others}, style)
         self._outdate(self._drawn, drawn)

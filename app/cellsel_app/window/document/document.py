@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -19,11 +18,12 @@ from cellsel_app.window.document.survey import Survey
 from cellsel_app.window.document.training import Training
 from cellsel_core.cells import Cell, Cells
 from cellsel_core.errors import CellSelError
-from cellsel_core.files.naming import full_path, relative_paths
+from cellsel_core.files.naming import full_path
 from cellsel_core.geometry import Box
 from cellsel_core.images.plane import Plane, Position
 from cellsel_core.progress import Progress
 from cellsel_core.project.correcting import Corrected
+from cellsel_core.project.dataset import listed_names
 from cellsel_core.project.edits import Editor
 from cellsel_core.project.overview import Overview
 from cellsel_core.project.project import Project, Step, place_of, sheet_of
@@ -255,15 +255,8 @@ class Document(QObject):
         self.threads.run(work, partial(end, done), partial(end, failed))
 
     def _name_images(self) -> None:
-        images = self.project.images
-        self.order = list(images)
-        if self.is_blind:
-            # The list's order would give the groups away.
-            self.order.sort(key=lambda image: zlib.crc32(images[image].fingerprint.encode()))
-            self._names = {image: f"Image {number}" for number, image in enumerate(self.order, start=1)}
-        else:
-            paths = relative_paths([self.project.path.parent / entry.path for entry in images.values()])
-            self._names = {image: path.as_posix() for image, path in zip(images, paths, strict=True)}
+        self._names = listed_names(self.project, is_blind=self.is_blind)
+        self.order = list(self._names)
 
     def _read(self, source: Source) -> None:
         say = self.reporter()
