@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cellsel_core.errors import CellSelError
-from cellsel_core.images.plane import Plane
+from cellsel_core.images.plane import Plane, numbered_channels
 
 
 def chosen(plane: Plane, channels: Sequence[str | int]) -> Plane:
@@ -57,10 +57,13 @@ class Channels:
         wanted = [name.casefold() for name in self.names]
         if self.is_rgb:
             return plane if plane.is_rgb else None
-        if len(offered) == 1 and len(wanted) == 1 and (self.total == 1 or offered[0].isdecimal()):
+        # A channel with no name goes by its number, which a name such as 488 is not.
+        offers_none = plane.channel_names == numbered_channels(len(offered))
+        wants_none = any(name == str(number) for name, number in zip(wanted, self.numbers, strict=False))
+        if len(offered) == 1 and len(wanted) == 1 and (self.total == 1 or offers_none):
             return plane
         # Where either file has no names (Fiji drops them), a number will do among as many channels.
-        if all(map(str.isdecimal, offered)) or any(map(str.isdecimal, wanted)):
+        if offers_none or wants_none:
             return chosen(plane, self.numbers) if len(offered) == self.total and not plane.is_rgb else None
         return chosen(plane, self.names) if all(name in offered for name in wanted) else None
 
