@@ -8,12 +8,13 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.images.formats.choice import FORMATS, plain_errors
 
 IMAGE_ENDINGS = frozenset(ending for each in FORMATS for ending in each.endings)
+_MARKS = ".complete", ".not-cells"
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:
     """The files as given, and the images in the folders at any depth, each once; a2 comes before a10.
 
-    In folders, hidden files and maps of complete areas (`a.complete.png`) are passed over.
+    In folders, hidden files and plain marks (`a.complete.png`, `a.not-cells.png`) are passed over.
     """
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
@@ -36,7 +37,7 @@ def _images_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if entry.is_dir():
             if entry.resolve() not in seen:
                 yield from _images_under(entry, seen)
-        elif entry.suffix.lower() in IMAGE_ENDINGS and not entry.stem.lower().endswith(".complete"):
+        elif entry.suffix.lower() in IMAGE_ENDINGS and not entry.stem.lower().endswith(_MARKS):
             yield entry
 
 
