@@ -1,7 +1,7 @@
 """From jobs to planes, each with its own name."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from cellsel_core.batch.fingerprints import stamp
 from cellsel_core.batch.jobs import Job
 from cellsel_core.errors import CellSelError
-from cellsel_core.files.naming import folded, full_path, output_names, plane_suffix, relative_paths
+from cellsel_core.files.naming import full_path, numbered_apart, output_names, plane_suffix, relative_paths
 from cellsel_core.images.plane import Position
 from cellsel_core.images.reading import open_image
 from cellsel_core.progress import Progress, Reporter
@@ -56,7 +56,9 @@ def plan(jobs: Sequence[Job], report: Reporter) -> list[Planned]:
             )
             suffix = plane_suffix(job.position, telling) if job.position else ""
             planned.append(Planned(job, image.as_posix(), name + suffix, file_stamp, pixels))
-    return _apart(planned)
+    # The second time point of `a.tif` would otherwise share its name with `a_t2.tif`.
+    names = numbered_apart([each.name for each in planned])
+    return [replace(each, name=name) for each, name in zip(planned, names, strict=True)]
 
 
 def _planes_of(path: Path, jobs: Sequence[Job]) -> list[tuple[Job, int]]:
@@ -79,16 +81,3 @@ def _planes_of(path: Path, jobs: Sequence[Job]) -> list[tuple[Job, int]]:
 def _at(job: Job, position: Position, planes: int) -> Job:
     """A count for a whole file is not one for each of its planes."""
     return replace(job, position=position, manual_count=job.manual_count if planes == 1 else None)
-
-
-def _apart(planned: list[Planned]) -> list[Planned]:
-    """The second time point of `a.tif` would otherwise share its name with `a_t2.tif`."""
-    wanted, taken = Counter(folded(each.name) for each in planned), set()
-    for index, each in enumerate(planned):
-        name, number = each.name, 1
-        while folded(name) in taken or (number > 1 and folded(name) in wanted):
-            number += 1
-            name = f"{each.name}-{number}"
-        taken.add(folded(name))
-        planned[index] = replace(each, name=name)
-    return planned

@@ -12,7 +12,7 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.files.annotations import AS_WRITTEN, Annotation, Backdrop, Importing
 from cellsel_core.files.exporting import CAREFULLY, Exporter
 from cellsel_core.files.loading import AnnotationFile, as_cells
-from cellsel_core.files.naming import plane_suffix
+from cellsel_core.files.naming import plane_columns, plane_suffix
 from cellsel_core.files.roi_sizes import drawn_sizes
 from cellsel_core.files.roi_writing import cell_name, cell_rois, write_roi_file
 from cellsel_core.files.tables import Columns, write_table, writing_table
@@ -47,7 +47,7 @@ def measure_file(
         _check_folder(out, exporter)
     with open_image(image_path, reading) as image:
         measured = list(_measure_planes(image, AnnotationFile(cells_path, importing)))
-    places = [_place_columns(image_path, each.backdrop) for each in measured]
+    places = [{"image": image_path.name, **plane_columns(each.backdrop.plane.position)} for each in measured]
     pictures = [] if is_table else _label_and_roi_paths(out, image_path, measured)
     # A file that was measured, such as ROIs edited where a run left them, stays as it is.
     inputs = {image_path.resolve(), cells_path.resolve()}
@@ -112,11 +112,6 @@ def _check_folder(out: Path, exporter: Exporter) -> None:
                 raise CellSelError(
                     f"{out} holds the tables of a run, which would be lost: choose another folder."
                 )
-
-
-def _place_columns(image_path: Path, backdrop: Backdrop) -> dict[str, object]:
-    series, z, t = backdrop.plane.position
-    return {"image": image_path.name, "series": series + 1, "z": "max" if z is None else z + 1, "t": t + 1}
 
 
 def _label_and_roi_paths(out: Path, image_path: Path, measured: list[_Measured]) -> list[tuple[Path, Path]]:

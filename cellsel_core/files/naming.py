@@ -42,7 +42,12 @@ def output_names(images: Sequence[Path]) -> list[str]:
     ):
         uses = Counter(map(folded, names))
         names = [long if uses[folded(name)] > 1 else name for name, long in zip(names, longer, strict=True)]
-    wanted, taken = set(map(folded, names)), set()
+    return numbered_apart(names)
+
+
+def numbered_apart(names: Sequence[str]) -> list[str]:
+    """A name that an earlier one has taken gets the first free number: `a-2`."""
+    names, wanted, taken = list(names), set(map(folded, names)), set()
     for index, name in enumerate(names):
         number = 1
         while folded(names[index]) in taken or (number > 1 and folded(names[index]) in wanted):
@@ -60,3 +65,9 @@ def plane_suffix(position: Position, positions: Sequence[Position]) -> str:
         for letter, axis in axes
         if any(getattr(other, axis) != getattr(position, axis) for other in positions)
     )
+
+
+def plane_columns(position: Position) -> dict[str, object]:
+    """How a table's row says which plane it is of, counted from 1."""
+    series, z, t = position
+    return {"series": series + 1, "z": "max" if z is None else z + 1, "t": t + 1}

@@ -49,9 +49,6 @@ class TableWriter:
         self.is_ascii = True
         self._writer.writerow(map(self._text, header))
 
-    def add_row(self, row: Mapping[str, object]) -> None:
-        self.add_columns({name: [value] for name, value in row.items()})
-
     def add_columns(self, columns: Columns, **shared: object) -> None:
         """A row for each entry of `columns`. Each of `shared`, such as an image's name, is in every row."""
         if unknown := {*columns, *shared} - {*self.header}:

@@ -13,6 +13,7 @@ import numpy as np
 
 from cellsel_core.arrays import Array, BoolArray
 from cellsel_core.errors import CellSelError
+from cellsel_core.files.naming import plane_columns
 from cellsel_core.images.plane import Position
 from cellsel_core.images.reading import Reading
 from cellsel_core.results.markers import threshold_between_groups, threshold_from_control
@@ -51,8 +52,7 @@ class Entry:
         """The columns that say where a row is from."""
         row: Row = {"image": self.image}
         if self.position:
-            series, z, t = self.position
-            row |= {"series": series + 1, "z": "max" if z is None else z + 1, "t": t + 1}
+            row |= plane_columns(self.position)
         return row | {name: value for name in ("condition", "replicate") if (value := getattr(self, name))}
 
 

@@ -94,7 +94,7 @@ def test_other_text_is_left_as_it_is():
 def test_a_table_streams_rows_and_leaves_gaps_empty(tmp_path):
     with writing_table(tmp_path / "a.csv", ["image", "cell", "=mean"]) as table:
         table.add_columns({"cell": np.array([1, 2]), "=mean": np.array([-1.5, np.nan])}, image="=a,b.tif")
-        table.add_row({"image": "c.tif"})
+        table.add_columns({"image": ["c.tif"]})
     assert (tmp_path / "a.csv").read_bytes().splitlines() == [
         b"image,cell,'=mean",
         b'"\'=a,b.tif",1,-1.5',

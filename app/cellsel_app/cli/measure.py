@@ -14,7 +14,10 @@ def measure(
         Path, typer.Argument(metavar="CELLS", help="A label image, a mask, ROIs or an overlay.")
     ],
     out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="OUT", help="A folder for the results, or one .csv table.")
+        Path,
+        typer.Option(
+            "--output", "--out", "-o", metavar="OUT", help="A folder for the results, or one .csv table."
+        ),
     ],
     kind: marks_options.Kind = None,
     decimal_comma: marks_options.DecimalComma = False,
