@@ -16,9 +16,10 @@ from cellsel_core.files.tables import unguarded
 _HEADERS = {
     "image": ("image", "imagename", "file", "filename", "folder", "name", "path"),
     "condition": ("condition", "group", "treatment", "genotype"),
-    "replicate": ("replicate", "animal", "mouse", "subject", "donor", "rep"),
+    "replicate": ("replicate", "animal", "mouse", "rat", "subject", "donor", "patient", "rep"),
     "manual_count": ("manualcount", "manual", "handcount", "count", "cellcount", "cells"),
 }
+_NO_PART_OF_HEADER = re.compile(r"^biological|[\W_]|(?<=.)(id|no\.?|number)$")
 _NOT_COUNTED = ("", "na", "n/a", "nan", "-")
 
 Typed = dict[str, str | float]
@@ -66,29 +67,56 @@ def read_image_table(path: Path, images: Sequence[Path], wanted: Sequence[str]) 
     return {image: {name: value for name, (_, value) in row.items()} for image, row in found.items()}
 
 
-def _columns(header: Sequence[str], meaning: str) -> list[int]:
-    """The columns under the most telling of a meaning's headers."""
-    plain = [re.sub(r"[\W_]|(?<=.)id$", "", field.casefold()) for field in header]
+def _columns(header: Sequence[str], meaning: str) -> list[list[int]]:
+    """The columns under each of a meaning's headers that is there, the most telling first."""
+    plain = [_NO_PART_OF_HEADER.sub("", field.casefold()) for field in header]
     matches = (
         [i for i, field in enumerate(plain) if field in (name, f"{name}s")] for name in _HEADERS[meaning]
     )
-    return next(filter(None, matches), [])
+    return list(filter(None, matches))
+
+
+def _places(sheet: Sheet, meaning: str) -> list[int]:
+    """The columns that a meaning is read from. Those left wholly blank say nothing."""
+    found = _columns(sheet.header, meaning)
+    for columns in found:
+        if len(columns) > 1:
+            raise CellSelError(f"{sheet.path} has {len(columns)} columns named {sheet.header[columns[0]]}.")
+    places = [column for (column,) in found]
+    if meaning in ("image", "manual_count"):
+        return places[:1]
+    places = sorted(column for column in places if any(fields[column] for _, fields in sheet.rows))
+    if meaning == "replicate" and len(places) > 1:
+        first, second = (sheet.header[column] for column in places[:2])
+        raise CellSelError(
+            f"{sheet.path} has both {first} and {second}, and either could be what n counts: "
+            "rename or remove the other."
+        )
+    return places
+
+
+def _names_in(sheet: Sheet, columns: Sequence[int]) -> dict[int, str]:
+    """By line, in one spelling. Several columns make one name, so that no two groups are ever pooled."""
+    spellings: dict[str, str] = {}
+    names = {}
+    for line, fields in sheet.rows:
+        parts = [" ".join(unguarded(fields[column]).split()) for column in columns]
+        if any(parts):
+            if not all(parts):
+                blank = sheet.header[columns[parts.index("")]]
+                raise CellSelError(f"{sheet.path} has nothing in row {line} under {blank}.")
+            name = " / ".join(parts)
+            names[line] = spellings.setdefault(folded(name), name)
+    return names
 
 
 def _typed_rows(sheet: Sheet, wanted: Sequence[str]) -> list[tuple[int, str, Typed]]:
-    places: dict[str, int] = {}
-    for meaning in ("image", *wanted):
-        if len(columns := _columns(sheet.header, meaning)) > 1:
-            raise CellSelError(f"{sheet.path} has {len(columns)} columns named {sheet.header[columns[0]]}.")
-        if columns:
-            places[meaning] = columns[0]
+    places = {meaning: _places(sheet, meaning) for meaning in ("image", *wanted)}
     rows: dict[int, Typed] = {line: {} for line, _ in sheet.rows}
-    for meaning in places.keys() & {"condition", "replicate"}:
-        spellings: dict[str, str] = {}
-        for line, fields in sheet.rows:
-            if text := " ".join(unguarded(fields[places[meaning]]).split()):
-                rows[line][meaning] = spellings.setdefault(folded(text), text)
-    if (column := places.get("manual_count")) is not None:
+    for meaning in ("condition", "replicate"):
+        for line, name in _names_in(sheet, places.get(meaning, ())).items():
+            rows[line][meaning] = name
+    for column in places.get("manual_count", ()):
         counted = replace(
             sheet, rows=[row for row in sheet.rows if row[1][column].lower() not in _NOT_COUNTED]
         )
@@ -96,7 +124,7 @@ def _typed_rows(sheet: Sheet, wanted: Sequence[str]) -> list[tuple[int, str, Typ
             if count < 0:
                 raise CellSelError(f"{sheet.path} has a count below 0 in row {line}.")
             rows[line]["manual_count"] = count
-    return [(line, unguarded(fields[places["image"]]), rows[line]) for line, fields in sheet.rows]
+    return [(line, unguarded(fields[places["image"][0]]), rows[line]) for line, fields in sheet.rows]
 
 
 def _names_of(images: Sequence[Path]) -> tuple[dict[str, dict[Path, int]], dict[str, dict[Path, int]]]:

@@ -83,11 +83,12 @@ def agreement(results: Results) -> Row | None:
 def _gathered(results: Results) -> dict[tuple[Group, str, bool], dict[int, Tally | None]]:
     axes = list(_varying_axes(results))
     has_regions = any(counted.regions for counted in results.counted)
+    the_rest = "no condition" if any(entry.condition for entry in results.entries) else "all images"
     gathered: dict[tuple[Group, str, bool], dict[int, Tally | None]] = defaultdict(dict)
     for index, (entry, whole, regions, _) in enumerate(results.counted):
         place = entry.place()
         for region, tally in (("", whole), *regions.items()):
-            group: Row = {"condition": entry.condition or "all images"}
+            group: Row = {"condition": entry.condition or the_rest}
             group |= {"region": region or "all counted"} if has_regions else {}
             group |= {axis: place.get(axis) for axis in axes}
             key = tuple(group.items()), entry.replicate or entry.image, bool(entry.replicate)
