@@ -103,7 +103,8 @@ def usual_plots(results: Results) -> list[Plot]:
     plots += (histogram(results, name) for name in sizes if name in columns)
     plots += (marker_histogram(results, marker) for marker in results.settings.markers)
     plots += [against_manual(results)] if agreement(results) else []
-    for wanted in results.settings.plots:
+    # If every image failed there are no columns, and that failure is what the user must hear of.
+    for wanted in results.settings.plots if columns else ():
         x, *y = (results.measurement(name) for name in wanted.split(",", 1))
         plots.append(scatter(results, x, y[0]) if y else histogram(results, x))
     return list({file_name(plot.name).casefold(): plot for plot in plots}.values())

@@ -60,16 +60,17 @@ def write_results(
 ) -> None:
     """A workbook, report or plots that an earlier run left are renewed too, so that none is out of date."""
     report(Progress("Writing tables", 0))
-    tables = small_tables(results)
+    tables, object_files = small_tables(results), dict(_object_files(results, out))
+    # Tables that belong together are renewed together, or not at all.
+    for path in (*(out / f"{name}.csv" for name in tables), *object_files.values()):
+        exporter.check(path)
     for name, rows in tables.items():
         header = header_of(rows)
         with writing_table(
             out / f"{name}.csv", header, decimal_comma=outputs.decimal_comma, exporter=exporter
         ) as table:
             table.add_columns({column: [row.get(column) for row in rows] for column in header})
-    written = set()
-    for kind, path in _object_files(results, out):
-        written.add(path)
+    for kind, path in object_files.items():
         with writing_table(
             path, results.object_header(kind), decimal_comma=outputs.decimal_comma, exporter=exporter
         ) as table:
@@ -77,7 +78,7 @@ def write_results(
                 report(Progress("Writing tables", 0.3 * done / len(results.entries)))
                 table.add_columns(columns, **entry.place())
     stale = [out / f"{name}.csv" for name in _OPTIONAL_TABLES if name not in tables]
-    for path in (*stale, *set(out.glob("spots/*.csv")) - written):
+    for path in (*stale, *set(out.glob("spots/*.csv")) - set(object_files.values())):
         exporter.remove(path)
     if outputs.workbook or exporter.is_ours(out / WORKBOOK):
         from cellsel_core.results.workbook import write_workbook
