@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -11,11 +12,12 @@ from typing import Any
 
 from cellsel_core.batch.jobs import Job
 from cellsel_core.errors import CellSelError
-from cellsel_core.files import Backdrop, read_dots
-from cellsel_core.files.annotations import AS_WRITTEN, Importing
+from cellsel_core.files import Backdrop
+from cellsel_core.files.annotations import AS_WRITTEN, Importing, unheard
 from cellsel_core.files.exporting import RECEIPTS
 from cellsel_core.files.limits import check_file
-from cellsel_core.files.marks_folder import COMPLETE, NOT_CELLS, match_marks
+from cellsel_core.files.loading import ROI_ENDINGS
+from cellsel_core.files.marks_folder import COMPLETE, NOT_CELLS, marked_planes, match_marks
 from cellsel_core.files.naming import folded, full_path
 from cellsel_core.images.formats.choice import plain_errors
 from cellsel_core.images.reading import Reading, find_images, open_image
@@ -42,9 +44,11 @@ class Companions:
 
 def jobs_for(paths: Sequence[Path], reading: Reading, companions: Companions) -> list[Job]:
     images = _images_among(paths, companions)
-    cells, regions, zones, marks = (
-        _matched(source, images)
-        for source in (companions.cells, companions.regions, companions.zones, companions.manual_counts)
+    cells, regions = (_matched(source, images) for source in (companions.cells, companions.regions))
+    # An image may lack these two, so a misspelt name would otherwise go unnoticed.
+    zones, marks = (
+        _matched(source, images, companions.importing.note)
+        for source in (companions.zones, companions.manual_counts)
     )
     # A label image beside its image is no image to run on.
     images = [image for image in images if all(image in each for each in (cells, regions, zones, marks))]
@@ -65,27 +69,60 @@ def jobs_for(paths: Sequence[Path], reading: Reading, companions: Companions) ->
             job = replace(
                 job, problem=f"{cells[image][0]} and {cells[image][1]} both give the cells of {image}."
             )
+        drawn_on_it = [
+            *cells[image],
+            *(regions[image] if companions.regions and companions.regions.is_dir() else ()),
+            *(zones[image] if companions.zones and companions.zones.is_dir() else ()),
+        ]
+        if problem := _unclear_series(job, drawn_on_it):
+            job = replace(job, problem=problem)
         jobs.append(replace(job, outlines={CELLS: cells[image][0]} if cells[image] else {}))
-    jobs = _with_tables(jobs, companions)
-    if companions.manual_counts and companions.manual_counts.is_dir():
-        jobs = counts_from(companions.manual_counts, jobs, companions.importing)
-    return jobs
+    if companions.conditions:
+        jobs = _with_typed(jobs, _conditions_of(images, companions.conditions))
+    if (counts := companions.manual_counts) is None:
+        return jobs
+    if counts.is_dir():
+        return counts_from(counts, jobs, companions.importing)
+    return _with_typed(jobs, read_image_table(counts, images, ("manual_count",)))
 
 
-def _with_tables(jobs: Sequence[Job], companions: Companions) -> list[Job]:
-    """The jobs with what the tables of conditions and of manual counts say about them."""
-    jobs, images = list(jobs), list(dict.fromkeys(job.path for job in jobs))
-    for table, columns in (
-        (companions.conditions, ("condition", "replicate")),
-        (companions.manual_counts, ("manual_count",)),
-    ):
-        if table and (table is companions.conditions or not table.is_dir()):
-            typed: Mapping[Path, Mapping[str, Any]] = read_image_table(table, images, columns)
-            if table is companions.conditions and (missing := [each for each in images if each not in typed]):
-                more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
-                raise CellSelError(f"{table} has no condition or replicate for {missing[0]}{more}.")
-            jobs = [replace(job, **typed.get(job.path, {})) for job in jobs]
-    return jobs
+def _unclear_series(job: Job, files: Sequence[Path]) -> str:
+    """Series are different fields, and ROIs do not record on which they were drawn."""
+    rois = [file for file in files if file.suffix.lower() in ROI_ENDINGS]
+    if rois and job.reading.series is None:
+        with suppress(CellSelError), open_image(job.path, job.reading) as image:
+            if (count := len(image.layouts)) > 1:
+                return (
+                    f"{rois[0]} does not say on which of the {count} series of {job.path} it was drawn: "
+                    "choose one with --series."
+                )
+    return ""
+
+
+def _with_typed(jobs: Sequence[Job], typed: Mapping[Path, Mapping[str, Any]]) -> list[Job]:
+    return [replace(job, **typed.get(job.path, {})) for job in jobs]
+
+
+def _conditions_of(images: Sequence[Path], table: Path) -> Mapping[Path, Mapping[str, Any]]:
+    """A gap, such as merged cells leave, would put an image in a group or a replicate of its own."""
+    columns = "condition", "replicate"
+    typed = read_image_table(table, images, columns)
+    for column in columns:
+        missing = [image for image in images if column not in typed.get(image, ())]
+        if 0 < len(missing) < len(images):
+            more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+            raise CellSelError(f"{table} has no {column} for {missing[0]}{more}: give one in every row.")
+    return typed
+
+
+def find_originals(paths: Sequence[Path]) -> list[Path]:
+    """As `find_images`, but for a run's results, unless they are named."""
+    found, named = find_images(paths), set(map(full_path, paths))
+    originals = set(without_results(found))
+    images = [path for path in found if path in originals or full_path(path) in named]
+    if not images:
+        raise CellSelError(f"{paths[0]} holds no images, only results.")
+    return images
 
 
 def without_results(images: Sequence[Path]) -> list[Path]:
@@ -140,31 +177,33 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _images_among(paths: Sequence[Path], companions: Companions) -> list[Path]:
-    """Results of earlier runs, and the companions' own folders, may lie among the images."""
+    """The companions' own folders may lie among the images."""
     named = {full_path(path) for path in paths}
     others = {
         full_path(source)
         for source in vars(companions).values()
         if isinstance(source, Path) and not any(path.is_relative_to(full_path(source)) for path in named)
     }
-    found = find_images(paths)
-    wanted = {
-        path for path in without_results(found) if not others & {full_path(path), *full_path(path).parents}
-    }
-    images = [path for path in found if path in wanted or full_path(path) in named]
+    images = [
+        path
+        for path in find_originals(paths)
+        if full_path(path) in named or others.isdisjoint((full_path(path), *full_path(path).parents))
+    ]
     if not images:
-        raise CellSelError(f"{paths[0]} holds no images, only results.")
+        raise CellSelError(f"{paths[0]} holds no images, only the files that go with them.")
     return images
 
 
-def _matched(source: Path | None, images: Sequence[Path]) -> dict[Path, tuple[Path, ...]]:
+def _matched(
+    source: Path | None, images: Sequence[Path], note: Callable[[str], None] = unheard
+) -> dict[Path, tuple[Path, ...]]:
     if source is None or source.is_file():
         return dict.fromkeys(images, (full_path(source),) if source else ())
     if not source.exists():
         raise CellSelError(f"{source} does not exist.")
     matches = {
         image: tuple(full_path(file) for file in files if not folded(file.stem).endswith(NOT_CELLS))
-        for image, files in match_marks(source, images).items()
+        for image, files in match_marks(source, images, note).items()
     }
     # Where complete areas are given, the marks are of a part of the image: not its cells, nor their count.
     matches = {
@@ -177,7 +216,7 @@ def _matched(source: Path | None, images: Sequence[Path]) -> dict[Path, tuple[Pa
 
 
 def _with_marks_counted(job: Job, files: Sequence[Path], importing: Importing) -> list[Job]:
-    """A job for each plane, with the number of its marks as the manual count."""
+    """A job for each plane, with the number of its marks, if it was marked, as the manual count."""
     if not files:
         return [job]
     try:
@@ -189,9 +228,8 @@ def _with_marks_counted(job: Job, files: Sequence[Path], importing: Importing) -
             planes = image.planes()
         except CellSelError:
             return [job]
-        counts = [len(read_dots(files[0], Backdrop.of(plane, image), importing)) for plane in planes]
-    # In a stack, a plane with no marks was not counted.
+        marked = marked_planes(files, image, importing, complete=True)
+    counts = {plane.position: marks.cell_count for plane, marks in marked}
     return [
-        replace(job, position=plane.position, manual_count=count if count or len(planes) == 1 else None)
-        for plane, count in zip(planes, counts, strict=True)
+        replace(job, position=plane.position, manual_count=counts.get(plane.position)) for plane in planes
     ]

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from cellsel_core.batch.folders import find_originals
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.annotations import AS_WRITTEN, Importing
 from cellsel_core.files.marks_folder import marked_planes, match_marks
 from cellsel_core.files.probability_maps import refuse_shared_maps, with_map
 from cellsel_core.images.plane import Plane
-from cellsel_core.images.reading import AS_SAVED, ImageFile, Reading, find_images, open_image
+from cellsel_core.images.reading import AS_SAVED, ImageFile, Reading, open_image
 from cellsel_core.marks import Example
 
 _MOST_OPEN = 8
@@ -41,7 +42,7 @@ class TrainingSet:
         complete: bool = False,
     ) -> list[Example]:
         """The planes among `images`, files or folders, that the folder `marks` says something about."""
-        matches = match_marks(marks, find_images(images), importing.note)
+        matches = match_marks(marks, find_originals(images), importing.note)
         if not any(matches.values()):
             first = next(iter(matches), Path("a.tif"))
             raise CellSelError(
@@ -61,7 +62,7 @@ class TrainingSet:
         return examples
 
     def unlabelled(self, images: Sequence[Path]) -> list[Plane]:
-        paths = find_images(images) if images else []
+        paths = find_originals(images) if images else []
         spread = paths[:: 1 + len(paths) // _MOST_UNLABELLED]
         return [self._lasting(path, plane) for path in spread for plane in self._file(path).planes()]
 

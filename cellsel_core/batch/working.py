@@ -17,7 +17,8 @@ from cellsel_core.batch.jobs import Job
 from cellsel_core.batch.planning import Planned
 from cellsel_core.cells import Cells
 from cellsel_core.errors import CellSelError
-from cellsel_core.files import Backdrop, Exporter, read_cells, write_labels, write_rois
+from cellsel_core.files import Backdrop, Exporter, write_labels, write_rois
+from cellsel_core.files.loading import AnnotationFile, as_cells
 from cellsel_core.files.probability_maps import with_map
 from cellsel_core.images.reading import ImageFile, open_image
 from cellsel_core.model.model import Model
@@ -176,7 +177,7 @@ def _find(
             if number == 0:
                 origin = replace(stored, found=origin.found, measured=origin.measured)
         elif model is None:
-            found[kind] = Found(read_cells(job.outlines[kind], backdrop))
+            found[kind] = Found(_imported_cells(job.outlines[kind], backdrop))
         else:
             model, plane = _ready(model, recipe.model_prints[kind]), backdrop.plane
             if recipe.maps and uses_maps(model):
@@ -192,6 +193,15 @@ def _find(
             if number == 0:
                 origin = _with_look(origin, analysis, cells)
     return found, origin
+
+
+def _imported_cells(path: Path, backdrop: Backdrop) -> Cells:
+    """Outlines that all miss the only plane in use were drawn on another, and are no count of 0."""
+    file = AnnotationFile(path)
+    areas = file.outlines(backdrop)
+    if not areas and backdrop.image and len(backdrop.image.positions()) == 1:
+        file.refuse_if_all_passed_over()
+    return as_cells(areas, backdrop.plane.shape)
 
 
 def _with_look(origin: Origin, analysis: Analysis, cells: Cells) -> Origin:

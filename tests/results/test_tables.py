@@ -9,18 +9,29 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
+import roifile
 import tifffile
 
 from cellsel_core.batch.folders import read_settings
 from cellsel_core.batch.jobs import Batch, Job
 from cellsel_core.batch.running import run_batch
+from cellsel_core.batch.training_set import TrainingSet
 from cellsel_core.errors import CellSelError
 from cellsel_core.model.model import Model
 from cellsel_core.results.conditions import read_image_table
 from cellsel_core.results.plots import scatter
 from cellsel_core.results.settings import Marker, ResultSettings, Size
 from cellsel_core.results.suspicion import reasons_to_look
-from results.lab import box_labels, column_of, rows_of, save, save_boxes, save_labels, save_text
+from results.lab import (
+    box_labels,
+    column_of,
+    rows_of,
+    save,
+    save_boxes,
+    save_labels,
+    save_text,
+    visible_files,
+)
 from scenes import grid_of_discs, photograph
 
 IMAGES = [Path("/lab", name) for name in ("ctrl/a.tif", "ctrl/b.1.tif", "drug/a.tif")]
@@ -100,6 +111,8 @@ def test_a_table_of_conditions_as_people_type_it(tmp_path):
         (("image,condition", "other,x"), "for any of these images"),
         (("image,colour", "b.1,x"), "no header row"),
         (("image,condition,Condition", "b.1,x,y"), "2 columns"),
+        (("image,animal,replicate", "b.1,m1,2"), "both animal and replicate"),
+        (("image,genotype,treatment", "b.1,wt,LPS", "drug,,LPS"), "nothing in row 3 under genotype"),
         (("image,count", "b.1,many"), "not a number"),
         (("image,count", "ctrl,5"), "for the folder"),
     ],
@@ -112,6 +125,92 @@ def test_an_unclear_table_is_refused_with_its_cause(tmp_path, lines, cause):
 def test_an_image_that_the_table_forgets_is_named(run, tmp_path):
     table = save_text(tmp_path / "t.csv", "image,condition", "a,x")
     assert re.search(r"t.csv has no condition .*b.tif", run({"a": 1, "b": 1}, "--conditions", table).err)
+
+
+def test_genotypes_and_treatments_are_never_pooled(tmp_path):
+    lines = "file,Genotype,Treatment,group,Rat no.", "ctrl/a,wt,LPS,,1", "b.1,ko,LPS,,2", "drug,WT,lps,,3"
+    assert list(read_image_table(save_text(tmp_path / "t.csv", *lines), IMAGES, BOTH).values()) == [
+        {"condition": "wt / LPS", "replicate": "1"},
+        {"condition": "ko / LPS", "replicate": "2"},
+        {"condition": "wt / LPS", "replicate": "3"},
+    ]
+
+
+@pytest.mark.parametrize(("row", "column"), [("b,,m2", "condition"), ("b,wt,", "replicate")])
+def test_the_gaps_under_merged_cells_make_no_group_of_their_own(run, tmp_path, row, column):
+    table = save_text(tmp_path / "t.csv", "image,group,animal", "a,wt,m1", row)
+    assert re.search(rf"t.csv has no {column} for .*b.tif", run({"a": 1, "b": 1}, "--conditions", table).err)
+
+
+def test_an_image_outside_the_conditions_is_not_called_all_images(run, tmp_path):
+    run({"wt/a": 2, "overview": 5})
+    assert set(column_of(tmp_path / "out/summary.csv", "condition")) == {"wt", "no condition"}
+
+
+def test_an_edited_summary_keeps_all_the_tables_of_its_run(run, tmp_path):
+    run({"wt/a": 2, "ko/b": 5})
+    save_text(tmp_path / "out/summary.csv", "my notes")
+    before = visible_files(tmp_path / "out")
+    assert "summary.csv has been changed" in run({"wt/c": 3}).err
+    after = visible_files(tmp_path / "out")
+    assert all(after[name] == before[name] for name in before)
+
+
+def test_a_manual_count_adds_up_an_images_files(run, tmp_path):
+    save_text(tmp_path / "marks/a.csv", "x,y", "7,12", "22,12")
+    save_boxes(tmp_path / "marks/a.zip", ("dotted too", 10, 20, 15, 26), ("third", 10, 35, 15, 42))
+    run({"a": 3}, "--manual-counts", tmp_path / "marks")
+    assert column_of(tmp_path / "out/counts.csv", "manual_count") == [3]
+
+
+def test_marks_of_another_slice_are_no_count_of_zero(cellsel, tmp_path):
+    labels = box_labels((40, 40), (5, 5, 5, 5)).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", np.array([labels] * 3), imagej=True, metadata={"axes": "ZYX"})
+    roifile.ImagejRoi.frompoints([[5, 5], [10, 5], [10, 10], [5, 10]], z=1).tofile(tmp_path / "cells.roi")
+    save_text(tmp_path / "marks/a.csv", "x,y,z", "7,7,1")
+    words = "--cells", tmp_path / "cells.roi", "--manual-counts", tmp_path / "marks", "-o", tmp_path / "out"
+    counts = {}
+    for z in "2", "3", "each":
+        cellsel("run", tmp_path / "a.tif", "--z", z, *words)
+        counts[z] = [(row["count"], row.get("manual_count")) for row in rows_of(tmp_path / "out/counts.csv")]
+    assert counts == {"2": [(1, None)], "3": [(None, None)], "each": [(0, 1), (1, None), (0, None)]}
+
+
+@pytest.mark.parametrize("option", ["--cells", "--regions", "--exclude"])
+def test_rois_of_one_scene_are_not_laid_on_the_others(cellsel, tmp_path, option):
+    labels = box_labels((40, 40), (5, 5, 5, 5), (25, 25, 5, 5))
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as slide:
+        for _ in range(2):
+            slide.write(labels.astype(np.uint16))
+    save_labels(tmp_path / "cells.tif", labels)
+    save_boxes(tmp_path / "drawn/a.zip", ("r", 0, 0, 20, 20))
+    given = {"--cells": tmp_path / "cells.tif", option: tmp_path / "drawn", "-o": tmp_path / "out"}
+    words = "run", tmp_path / "a.ome.tif", *(word for pair in given.items() for word in pair)
+    assert "which of the 2 series" in cellsel(*words).err
+    cellsel(*words, "--series", 2)
+    assert column_of(tmp_path / "out/counts.csv", "count") == [1]
+
+
+def test_an_exclusion_zone_under_a_wrong_name_is_mentioned(run, tmp_path):
+    for name in "a", "b_fold":
+        save_boxes(tmp_path / f"folds/{name}.zip", ("fold", 0, 0, 20, 20))
+    assert "b_fold.zip" in run({"a": 2, "b": 2}, "--exclude", tmp_path / "folds").err
+
+
+def test_a_plot_does_not_hide_why_every_image_failed(run):
+    assert "a.tif is not a TIFF" in run({"a": None}, "--plot", "area_px").err
+
+
+def test_training_passes_over_the_results_among_its_images(cellsel, tmp_path):
+    labels = box_labels((40, 40), (5, 5, 5, 5))
+    images = [save(tmp_path / "in/ctrl/a.tif", labels)]
+    save_labels(tmp_path / "cells.tif", labels)
+    cellsel("run", tmp_path / "in", "--cells", tmp_path / "cells.tif", "-o", tmp_path / "in/out")
+    save_text(tmp_path / "marks/a.csv", "x,y", "7,7")
+    with TrainingSet() as files:
+        marked = [example.plane for example in files.examples([tmp_path / "in"], tmp_path / "marks")]
+        for planes in marked, files.unlabelled([tmp_path / "in"]):
+            assert [Path(plane.name) for plane in planes] == images
 
 
 def test_manual_counts_may_have_gaps(run, tmp_path):
