@@ -22,7 +22,7 @@ from cellsel_core.files.naming import folded, full_path
 from cellsel_core.images.formats.choice import plain_errors
 from cellsel_core.images.reading import Reading, find_images, open_image
 from cellsel_core.results.areas import Area, Coverage, read_areas
-from cellsel_core.results.conditions import read_image_table
+from cellsel_core.results.conditions import from_folders, read_image_table
 from cellsel_core.results.settings import ResultSettings
 
 CELLS = "cells"
@@ -112,6 +112,16 @@ def _conditions_of(images: Sequence[Path], table: Path) -> Mapping[Path, Mapping
         if 0 < len(missing) < len(images):
             more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
             raise CellSelError(f"{table} has no {column} for {missing[0]}{more}: give one in every row.")
+    # With no replicates typed, subfolders name them: m1/section1 and m2/section1 must not become one.
+    first_folders: dict[tuple[object, str], str] = {}
+    for image, (folder, subfolder) in zip(images, from_folders(images), strict=True):
+        if subfolder and "replicate" not in typed[image]:
+            other = first_folders.setdefault((typed[image]["condition"], subfolder), folder)
+            if other != folder:
+                raise CellSelError(
+                    f"{table} puts {other}/{subfolder} and {folder}/{subfolder} in one condition, so "
+                    "the folders do not show its replicates: add a column named replicate."
+                )
     return typed
 
 

@@ -2,16 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from cellsel_core.batch.fingerprints import stamp
 from cellsel_core.batch.jobs import Job
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.naming import full_path, numbered_apart, output_names, plane_suffix, relative_paths
-from cellsel_core.images.plane import Position
-from cellsel_core.images.reading import open_image
+from cellsel_core.images.reading import ImageFile, open_image
 from cellsel_core.progress import Progress, Reporter
 from cellsel_core.results.conditions import from_folders
 
@@ -25,6 +25,15 @@ class Planned:
     name: str
     stamp: str
     pixels: int
+    series_name: str
+
+
+class _Seen(NamedTuple):
+    """What opening its file adds to a job. Only one of several series needs its name."""
+
+    job: Job
+    pixels: int = 0
+    series_name: str = ""
 
 
 def plan(jobs: Sequence[Job], report: Reporter) -> list[Planned]:
@@ -40,7 +49,7 @@ def plan(jobs: Sequence[Job], report: Reporter) -> list[Planned]:
         # Stamped before it is read, so that a change during the run is seen by the next.
         file_stamp = stamp(path)
         planes = _planes_of(path, by_file[path])
-        positions = [job.position for job, _ in planes if job.position]
+        positions = [each.job.position for each in planes if each.job.position]
         # Two positions are enough to show each axis that varies, and keep long films from being quadratic.
         telling = [
             pick(positions, key=lambda p: p[axis] or 0)
@@ -48,36 +57,36 @@ def plan(jobs: Sequence[Job], report: Reporter) -> list[Planned]:
             for pick in (min, max)
             if positions
         ]
-        for job, pixels in planes:
+        for job, pixels, series_name in planes:
             job = replace(
                 job,
                 condition=condition if job.condition is None else job.condition,
                 replicate=replicate if job.replicate is None else job.replicate,
             )
             suffix = plane_suffix(job.position, telling) if job.position else ""
-            planned.append(Planned(job, image.as_posix(), name + suffix, file_stamp, pixels))
+            planned.append(Planned(job, image.as_posix(), name + suffix, file_stamp, pixels, series_name))
     # The second time point of `a.tif` would otherwise share its name with `a_t2.tif`.
     names = numbered_apart([each.name for each in planned])
     return [replace(each, name=name) for each, name in zip(planned, names, strict=True)]
 
 
-def _planes_of(path: Path, jobs: Sequence[Job]) -> list[tuple[Job, int]]:
-    planes: list[tuple[Job, int]] = []
+def _planes_of(path: Path, jobs: Sequence[Job]) -> list[_Seen]:
+    planes: list[_Seen] = []
     for reading in dict.fromkeys(job.reading for job in jobs):
         alike = [replace(job, path=path) for job in jobs if job.reading == reading]
         try:
             with open_image(path, reading) as image:
-                planes += [
-                    (_at(job, position, len(positions)), math.prod(image.layout(position.series).shape))
-                    for job in alike
-                    for positions in [[job.position] if job.position else image.positions()]
-                    for position in positions
-                ]
+                planes += [plane for job in alike for plane in _planes_in(image, job)]
         except CellSelError as error:
-            planes += ((replace(job, problem=str(error)), 0) for job in alike)
+            planes += (_Seen(replace(job, problem=str(error))) for job in alike)
     return planes
 
 
-def _at(job: Job, position: Position, planes: int) -> Job:
-    """A count for a whole file is not one for each of its planes."""
-    return replace(job, position=position, manual_count=job.manual_count if planes == 1 else None)
+def _planes_in(image: ImageFile, job: Job) -> Iterator[_Seen]:
+    positions = [job.position] if job.position else image.positions()
+    # A count for a whole file is not one for each of its planes.
+    manual_count = job.manual_count if len(positions) == 1 else None
+    for position in positions:
+        layout = image.layout(position.series)
+        name = layout.name if len(image.layouts) > 1 else ""
+        yield _Seen(replace(job, position=position, manual_count=manual_count), math.prod(layout.shape), name)

@@ -215,6 +215,7 @@ def _entries(
                 job.condition or "",
                 job.replicate or "",
                 job.manual_count,
+                plane.series_name,
             )
         )
     return entries, reused

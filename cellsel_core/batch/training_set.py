@@ -67,7 +67,7 @@ class TrainingSet:
         return [self._lasting(path, plane) for path in spread for plane in self._file(path).planes()]
 
     def _file(self, path: Path) -> ImageFile:
-        self._open[path] = self._open.pop(path, None) or open_image(path, self._reading)
+        self._open[path] = self._open.pop(path) if path in self._open else open_image(path, self._reading)
         if len(self._open) > _MOST_OPEN:
             self._open.pop(next(iter(self._open))).close()
         return self._open[path]

@@ -22,7 +22,8 @@ from cellsel_core.results.records import Record
 from cellsel_core.results.settings import Marker, ResultSettings
 from cellsel_core.results.tallies import Row, Tally
 
-_COMES_FIRST = ("image", "count", "status", "message", "series", "z", "t", "condition", "replicate")
+_NAMES = "series_name", "condition", "replicate"
+_COMES_FIRST = ("image", "count", "status", "message", "series", "z", "t", *_NAMES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +40,10 @@ class Entry:
     condition: str = ""
     replicate: str = ""
     manual_count: float | None = None
+    series_name: str = ""
 
     def __post_init__(self) -> None:
-        for name in "image", "condition", "replicate":
+        for name in "image", *_NAMES:
             object.__setattr__(self, name, _writable(getattr(self, name)))
 
     def shareable(self, message: str) -> str:
@@ -53,7 +55,7 @@ class Entry:
         row: Row = {"image": self.image}
         if self.position:
             row |= plane_columns(self.position)
-        return row | {name: value for name in ("condition", "replicate") if (value := getattr(self, name))}
+        return row | {name: value for name in _NAMES if (value := getattr(self, name))}
 
 
 class Counted(NamedTuple):

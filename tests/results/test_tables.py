@@ -142,6 +142,25 @@ def test_the_gaps_under_merged_cells_make_no_group_of_their_own(run, tmp_path, r
     assert re.search(rf"t.csv has no {column} for .*b.tif", run({"a": 1, "b": 1}, "--conditions", table).err)
 
 
+def test_like_subfolders_of_two_animals_are_not_one_replicate(run, tmp_path):
+    table = save_text(tmp_path / "t.csv", "folder,group", "m1,wt", "m2,wt")
+    counts = {"m1/section1/a": 1, "m2/section1/a": 3}
+    assert "add a column named replicate" in run(counts, "--conditions", table).err
+    run(counts, "--conditions", save_text(table, "folder,group,animal", "m1,wt,1", "m2,wt,2"))
+    assert column_of(tmp_path / "out/replicates.csv", "count") == [1, 3]
+
+
+def test_rows_give_the_names_of_a_files_series(cellsel, tmp_path):
+    labels = box_labels((40, 40), (5, 5, 5, 5))
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as slide:
+        for name in "well A1", "well B2":
+            slide.write(labels.astype(np.uint16), metadata={"Name": name})
+    save_labels(tmp_path / "cells.tif", labels)
+    cellsel("run", tmp_path / "a.ome.tif", "--cells", tmp_path / "cells.tif", "-o", tmp_path / "out")
+    for table in "counts.csv", "cells.csv":
+        assert column_of(tmp_path / "out" / table, "series_name") == ["well A1", "well B2"]
+
+
 def test_an_image_outside_the_conditions_is_not_called_all_images(run, tmp_path):
     run({"wt/a": 2, "overview": 5})
     assert set(column_of(tmp_path / "out/summary.csv", "condition")) == {"wt", "no condition"}
