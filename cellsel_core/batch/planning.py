@@ -48,7 +48,8 @@ def plan(jobs: Sequence[Job], report: Reporter) -> list[Planned]:
         report(Progress("Opening images", done / len(files)))
         # Stamped before it is read, so that a change during the run is seen by the next.
         file_stamp = stamp(path)
-        planes = _planes_of(path, by_file[path])
+        planes, companions = _planes_of(path, by_file[path])
+        file_stamp = ";".join([file_stamp, *map(stamp, companions)])
         positions = [each.job.position for each in planes if each.job.position]
         # Two positions are enough to show each axis that varies, and keep long films from being quadratic.
         telling = [
@@ -70,16 +71,19 @@ def plan(jobs: Sequence[Job], report: Reporter) -> list[Planned]:
     return [replace(each, name=name) for each, name in zip(planned, names, strict=True)]
 
 
-def _planes_of(path: Path, jobs: Sequence[Job]) -> list[_Seen]:
+def _planes_of(path: Path, jobs: Sequence[Job]) -> tuple[list[_Seen], list[Path]]:
+    """The planes, and the other files that they draw on."""
     planes: list[_Seen] = []
+    companions: list[Path] = []
     for reading in dict.fromkeys(job.reading for job in jobs):
         alike = [replace(job, path=path) for job in jobs if job.reading == reading]
         try:
             with open_image(path, reading) as image:
+                companions = image.companions
                 planes += [plane for job in alike for plane in _planes_in(image, job)]
         except CellSelError as error:
             planes += (_Seen(replace(job, problem=str(error))) for job in alike)
-    return planes
+    return planes, companions
 
 
 def _planes_in(image: ImageFile, job: Job) -> Iterator[_Seen]:

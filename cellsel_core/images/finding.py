@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cellsel_core.errors import CellSelError
-from cellsel_core.images.formats.choice import FORMATS, plain_errors
+from cellsel_core.images.formats.choice import FORMATS, OTHER_MICROSCOPES, plain_errors
 
 IMAGE_ENDINGS = frozenset(ending for each in FORMATS for ending in each.endings)
 _MARKS = ".complete", ".not-cells"
@@ -37,7 +37,9 @@ def _images_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if entry.is_dir():
             if entry.resolve() not in seen:
                 yield from _images_under(entry, seen)
-        elif entry.suffix.lower() in IMAGE_ENDINGS and not entry.stem.lower().endswith(_MARKS):
+        elif entry.suffix.lower() in IMAGE_ENDINGS | OTHER_MICROSCOPES and not entry.stem.lower().endswith(
+            _MARKS
+        ):
             yield entry
 
 

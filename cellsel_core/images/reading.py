@@ -122,6 +122,11 @@ class ImageFile:
             self._source.resources.close()
 
     @property
+    def companions(self) -> list[Path]:
+        """The other files that hold some of its planes."""
+        return sorted(self._source.companions)
+
+    @property
     def sizes(self) -> dict[str, int]:
         """The lengths of C, Z, T, Y and X in the first series."""
         return self.layout(0).sizes

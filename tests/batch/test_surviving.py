@@ -12,9 +12,12 @@ from PIL import Image
 
 from batch.edits import Fault, SwapTwoForOne
 from cellsel_core.batch.jobs import Batch, Job
+from cellsel_core.batch.planning import plan
 from cellsel_core.batch.running import STORE, run_batch
 from cellsel_core.errors import CellSelError
 from cellsel_core.model.model import Model
+from cellsel_core.progress import silent
+from images.test_axes import write_ome_set
 from results.lab import column_of, rows_of, save, save_discs, visible_files
 from scenes import grid_of_discs, photograph
 
@@ -235,3 +238,19 @@ def test_an_export_takes_its_cells_from_the_preview(images, tmp_path, out, segme
     assert run_batch(batch_of(images), out, store=tmp_path / "cache").rows == preview.rows
     run_batch(batch_of(images), tmp_path / "afresh")
     assert (visible_files(out), len(segmented)) == (visible_files(tmp_path / "afresh"), 6)
+
+
+def test_another_microscope_s_files_get_rows_of_their_own(run, images, out):
+    (images / "d.oib").write_bytes(b"\xd0\xcf\x11\xe0")
+    shutil.copy(images / "a.tif", images / "e.lsm")
+    assert run().status == 1
+    assert column_of(out / "counts.csv", "status") == ["ok", "ok", "ok", "error", "error"]
+    assert all("save it as TIFF" in message for message in column_of(out / "counts.csv", "message")[3:])
+
+
+def test_a_change_in_one_file_of_a_set_is_a_change_of_the_image(tmp_path):
+    write_ome_set(tmp_path, ["c0.ome.tif", "c1.ome.tif"])
+    (before,) = plan([Job(tmp_path / "c0.ome.tif")], silent)
+    assert plan([Job(tmp_path / "c0.ome.tif")], silent) == [before]
+    os.utime(tmp_path / "c1.ome.tif", (0, 0))
+    assert plan([Job(tmp_path / "c0.ome.tif")], silent) != [before]

@@ -26,6 +26,10 @@ FORMATS = (
     Format("CZI", (".czi",), (b"ZISRAWFILE",), czi.open_czi),
     Format("LIF", (".lif",), (b"\x70\0\0\0",), lif.open_lif),
 )
+OTHER_MICROSCOPES = frozenset(
+    {".dv", ".ims", ".lsm", ".mrxs", ".ndpi", ".oib", ".oif", ".oir", ".scn", ".stk", ".svs", ".vsi", ".zvi"}
+)
+"""Listed though they cannot be read, so that each gets an error and none is left out of a count unseen."""
 
 
 def format_of(path: Path) -> Format:
@@ -38,7 +42,7 @@ def format_of(path: Path) -> Format:
         raise CellSelError(f"{path} is an empty file.")
     if found and found is named:
         return found
-    if found:
+    if found and (named or path.suffix.lower() not in OTHER_MICROSCOPES):
         raise CellSelError(
             f"{path} is mislabelled: it holds a {found.name} image, so its name should end in "
             f"{found.endings[0]}."
@@ -46,7 +50,8 @@ def format_of(path: Path) -> Format:
     if named:
         raise CellSelError(f"{path} is not a {named.name} image, whatever its name says.")
     raise CellSelError(
-        f"{path} is not an image of a kind that CellSel reads ({', '.join(each.name for each in FORMATS)})."
+        f"{path} is not an image of a kind that CellSel reads ({', '.join(each.name for each in FORMATS)}): "
+        "save it as TIFF, for instance from Fiji."
     )
 
 

@@ -27,9 +27,13 @@ UNNAMED = "?"
 
 @dataclass(frozen=True)
 class Source:
-    """A file being read. Readers put what must be closed with it on `resources`."""
+    """A file being read. Readers put what must be closed with it on `resources`.
+
+    `companions` are the other files that hold some of its planes.
+    """
 
     path: Path
+    companions: set[Path] = field(default_factory=set)
     resources: ExitStack = field(default_factory=ExitStack)
     cache: PixelCache = field(default_factory=PixelCache)
 

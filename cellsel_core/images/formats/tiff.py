@@ -53,6 +53,8 @@ def _ome_descriptions(source: Source, file: TiffFile) -> list[Description]:
         name = part.get("FileName", "")
         if part.text != root.get("UUID") and PureWindowsPath(name).name != name:
             raise CellSelError(f"{source.path} keeps planes in {name}, which is outside its own folder.")
+        if part.text != root.get("UUID"):
+            source.companions.add(source.path.parent / name)
     return tiff_metadata.describe_ome(root)
 
 
