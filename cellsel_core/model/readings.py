@@ -42,22 +42,24 @@ def near_misses(analysis: Analysis, tile: Tile) -> list[Found]:
     return analysis.outlined(scored, missed & tile.core.holding(forest.centres + tile.window[:2]), gains)
 
 
-def refills(
-    analysis: Analysis, tile: Tile, vacated: Sequence[Region], taken: Sequence[Region]
-) -> list[Found]:
-    """The best cells within those that gave way, with the candidates under `taken` pinned out."""
+def ever_finer(analysis: Analysis, tile: Tile, wanted: Sequence[Region]) -> Iterator[list[Found]]:
+    """The best cells within those that were picked, then the best within these, while any is in `wanted`.
+
+    Each level is of the whole tile, so that no outline or confidence depends on what is wanted.
+    """
     scored = analysis.scored(tile)
-    forest, gains = scored.forest, analysis.gains(scored, taken=taken)
+    forest, gains = scored.forest, analysis.gains(scored)
     if not len(forest):
-        return []
-    labels = np.zeros(tile.window.shape, np.int32)
-    for label, region in enumerate(vacated, start=1):
-        if part := analysis.working.working_region(region, tile.window):
-            part.paint(labels, tile.window, label)
-    nodes, _, shared = forest.overlaps(labels)
-    barred = np.ones(len(forest), bool)
-    barred[nodes[shared >= _WITHIN_SHARE * forest.areas[nodes]]] = False
-    return analysis.outlined(scored, select_best(forest, pinned(forest, gains, barred=barred)), gains)
+        return
+    is_wanted = forest.sums(analysis.working.mask_of(wanted, tile.window)) > 0
+    picked = analysis.model.method.select(forest, gains)
+    while True:
+        whole = forest.nearest_marked(picked)
+        is_piece = (whole != NONE) & (forest.areas <= _WITHIN_SHARE * forest.areas[whole])
+        left = pinned(forest, gains, barred=~is_piece | (forest.areas < _SMALLEST_CELL))
+        if not ((picked := select_best(forest, left)) & is_wanted).any():
+            return
+        yield analysis.outlined(scored, picked, left)
 
 
 def unpicked_candidate(analysis: Analysis, dot: Dot, neighbours: Sequence[Dot]) -> Region | None:

@@ -146,10 +146,8 @@ def outline_dots(
         )
 
 
-def refill(
-    send: Send, finder: Finder, source: Source, vacated: Sequence[tuple[Region, Sequence[Region]]]
-) -> None:
-    send(settling.refills_of(_analysis(finder, source), vacated))
+def pieces_of(send: Send, finder: Finder, source: Source, cells: Sequence[Region]) -> None:
+    send(settling.pieces_of(_analysis(finder, source), cells))
 
 
 def other_readings(send: Send, finder: Finder, source: Source, cell: Region) -> None:

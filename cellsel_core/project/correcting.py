@@ -1,17 +1,16 @@
 """The user's marks laid over the model's cells.
 
 Ids follow from the model's cells and from each mark alone, so an edit never renumbers another cell. The
-model's cells are 1 to n. A cell of the user's takes the id of the one that it replaces, or else n plus its
-mark's number.
+model's cells are 1 to n, and the pieces of cell 12 are 1012, 2012 and so on. A cell of the user's takes
+the id of the one that it replaces, or else a free one by its mark's number: n + 1 for the first.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,24 +18,12 @@ from cellsel_core.arrays import BoolArray, FloatArray, Shape
 from cellsel_core.cells import Cell, Cells
 from cellsel_core.geometry import Box, Region
 from cellsel_core.marks import Dot
+from cellsel_core.project.claims import Claim, Piece, Pieces, leftovers, pointed_at
 from cellsel_core.project.packed import Packed, touching
 from cellsel_core.project.records import Mark, Role
 from cellsel_core.project.shapes import without
 
-_DISPLACING_SHARE = 0.3
-"""A model's cell with more of its area under marks gives way, and is read again if as much is left."""
 _SAME_CELL_IOU = 0.7
-
-
-class Vacancy(NamedTuple):
-    """One of the model's cells that gave way to `taken`, leaving room for other candidates."""
-
-    cell: int
-    taken: tuple[Region, ...]
-
-
-Refill = tuple[tuple[Region, float], ...]
-"""The candidates that fill a vacancy, with their confidence."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +31,8 @@ class Corrected:
     """The cells of a plane: those of `found` that are `kept` as they are, and the `others`.
 
     `confirmed` are those of `found` that stand for a dot. `mark_of` gives the mark of each cell of the
-    user's. `unoutlined` dots and open `vacancies` wait for the model.
+    user's. `unoutlined` dots wait for the model, as do the `vacancies`: those of `found` that gave way, and
+    whose pieces are not known yet.
     """
 
     shape: Shape
@@ -54,7 +42,7 @@ class Corrected:
     others: tuple[Cell, ...]
     mark_of: Mapping[int, int]
     unoutlined: tuple[int, ...]
-    vacancies: tuple[Vacancy, ...]
+    vacancies: tuple[int, ...]
 
     def __len__(self) -> int:
         return int(self.kept.sum()) + len(self.others)
@@ -105,21 +93,15 @@ class Corrected:
         ]
 
 
-@dataclass
-class _Claims:
-    """What marks take of one of the model's cells."""
-
-    pixels: int = 0
-    taken: list[Region] = field(default_factory=list)
-    cells: list[Region] = field(default_factory=list)
-
-
 class Corrector:
     """For the cells that the project's model `model` found. It remembers what each mark touches."""
 
     def __init__(self, shape: Shape, found: Packed, model: int) -> None:
         self.shape, self.found, self.model = shape, found, model
-        self.refills: dict[Vacancy, Refill] = {}
+        self.pieces: dict[int, Pieces] = {}
+        self._stride: int = 10 ** len(str(2 * len(found) + 100))
+        self._known_claims: dict[tuple[int, tuple[Mark, ...]], Claim] = {}
+        self._known_leftovers: dict[tuple[int, Claim], list[tuple[int, Piece]]] = {}
         self._overlaps: dict[tuple[Mark, bool], dict[int, int]] = {}
         self._hosts: dict[Mark, int | None] = {}
 
@@ -127,7 +109,7 @@ class Corrector:
         marks = _without_dots_in_outlines(marks)
         adopted = self._adoptions(marks)
         claims = self._claims(mark for number, mark in marks.items() if number not in adopted)
-        if lost := {number for number, host in adopted.items() if self._is_displaced(host, claims)}:
+        if lost := {number for number, host in adopted.items() if host in claims and claims[host].displaces}:
             adopted = {number: host for number, host in adopted.items() if number not in lost}
             claims = self._claims(mark for number, mark in marks.items() if number not in adopted)
         excluded, complete = (_Zone(marks, role) for role in (Role.EXCLUDED, Role.COMPLETE))
@@ -135,31 +117,25 @@ class Corrector:
         confirmed[list(adopted.values())] = True
         kept = confirmed | ~complete.holding(self.found.centres)
 
-        displaced = {index for index in claims if self._is_displaced(index, claims)}
+        displaced = {index for index, claim in claims.items() if claim.displaces}
         others, mark_of = self._users_cells(marks, adopted, displaced, excluded)
         mark_of |= {host + 1: number for number, host in adopted.items()}
-        vacancies = []
         for index, claim in claims.items():
-            if index in displaced:
-                if (
-                    index + 1 not in mark_of
-                    and claim.pixels < (1 - _DISPLACING_SHARE) * self.found.areas[index]
-                ):
-                    vacancies.append(Vacancy(index, tuple(claim.taken)))
-            elif not claim.cells:
-                continue
-            elif kept[index] and (rest := without(self.found.region(index), claim.cells)):
-                others.append(
-                    Cell(index + 1, rest, float(self.found.confidences[index]), bool(confirmed[index]))
-                )
+            if index not in displaced:
+                if not self._is_trimmed(index, claim):
+                    continue
+                if kept[index] and (rest := without(self.found.region(index), claim.cells)):
+                    confidence = float(self.found.confidences[index])
+                    others.append(Cell(index + 1, rest, confidence, bool(confirmed[index])))
             kept[index] = False
-        others += self._refilled(vacancies, max(marks, default=0), complete)
+        vacated = {index: claim for index, claim in claims.items() if claim.leaves_pieces}
+        others += self._leftovers(vacated, mark_of, complete)
         unoutlined = tuple(
             number
             for number, mark in marks.items()
             if mark.region is None and (number not in adopted or mark.under is not None)
         )
-        waiting = tuple(vacancy for vacancy in vacancies if vacancy not in self.refills)
+        waiting = tuple(index for index in vacated if index not in self.pieces)
         return Corrected(self.shape, self.found, kept, confirmed, tuple(others), mark_of, unoutlined, waiting)
 
     def _adoptions(self, marks: Mapping[int, Mark]) -> dict[int, int]:
@@ -174,26 +150,28 @@ class Corrector:
             and (marks[number].region is None or marks[number].under != self.model)
         }
 
-    def _claims(self, marks: Iterable[Mark]) -> dict[int, _Claims]:
-        claims: dict[int, _Claims] = defaultdict(_Claims)
+    def _claims(self, marks: Iterable[Mark]) -> dict[int, Claim]:
+        touched: dict[int, list[Mark]] = defaultdict(list)
         for mark in marks:
-            if mark.role == Role.COMPLETE:
-                continue
-            region = _region_of(mark, self.shape)
-            is_click = mark.role == Role.NOT_CELL and region.mask.size == 1
-            own, covered = self._overlapped(mark, region, False), self._overlapped(mark, mark.covers, True)
-            for index in own.keys() | covered.keys():
-                pixels = max(own.get(index, 0), covered.get(index, 0))
-                # Until it is outlined, a dot stands for all of the cell that it lies in.
-                claims[index].pixels += (
-                    int(self.found.areas[index]) if is_click or mark.region is None else pixels
-                )
-                claims[index].taken += filter(None, (region, mark.covers))
-                claims[index].cells += [region] * (mark.is_cell and index in own)
-        return dict(claims)
+            if mark.role != Role.COMPLETE:
+                own = self._overlapped(mark, _region_of(mark, self.shape), False)
+                for index in own.keys() | self._overlapped(mark, mark.covers, True).keys():
+                    touched[index].append(mark)
+        return {index: self._claim(index, tuple(on_it)) for index, on_it in touched.items()}
 
-    def _is_displaced(self, index: int, claims: Mapping[int, _Claims]) -> bool:
-        return index in claims and bool(claims[index].pixels > _DISPLACING_SHARE * self.found.areas[index])
+    def _claim(self, index: int, marks: tuple[Mark, ...]) -> Claim:
+        if (claim := self._known_claims.get((index, marks))) is None:
+            if len(marks) > 1 or marks[0].covers:
+                claim = Claim.on(self.found.region(index), marks)
+            else:
+                # The usual case, which thousands of imported marks must pass quickly.
+                pixels = self._overlaps[marks[0], False][index]
+                claim = Claim(marks, pixels, int(self.found.areas[index]), bool(pointed_at(marks[0])))
+            self._known_claims[index, marks] = claim
+        return claim
+
+    def _is_trimmed(self, index: int, claim: Claim) -> bool:
+        return any(mark.is_cell and index in self._overlaps[mark, False] for mark in claim.marks)
 
     def _users_cells(
         self, marks: Mapping[int, Mark], adopted: Mapping[int, int], displaced: set[int], excluded: _Zone
@@ -202,32 +180,49 @@ class Corrector:
         for number, mark in marks.items():
             if mark.is_cell and number not in adopted:
                 region = _region_of(mark, self.shape)
-                heirs = [index + 1 for index in self._replaced_by(mark, region) if index in displaced]
-                cell_id = next((at for at in heirs if at not in mark_of), len(self.found) + number)
+                heirs = (at for at in self._replaced_by(mark, region) if self._index_of(at) in displaced)
+                cell_id = next((at for at in heirs if at not in mark_of), self._free_id(number))
                 mark_of[cell_id] = number
                 if not excluded.covers(region if mark.dot is None else _pixel_of(mark.dot, self.shape)):
                     cells.append(Cell(cell_id, region, by_user=True))
         return cells, mark_of
 
     def _replaced_by(self, mark: Mark, region: Region) -> list[int]:
-        if mark.inherits is not None and mark.inherits - 1 in self._overlapped(mark, mark.covers, True):
-            return [mark.inherits - 1]
+        if mark.inherits and self._index_of(mark.inherits) in self._overlapped(mark, mark.covers, True):
+            return [mark.inherits]
         return [
-            index
+            index + 1
             for index, shared in self._overlapped(mark, region, False).items()
             if mark.covers is None
             and shared > _SAME_CELL_IOU * (region.area + self.found.areas[index] - shared)
         ]
 
-    def _refilled(self, vacancies: Sequence[Vacancy], last_mark: int, complete: _Zone) -> list[Cell]:
-        """The largest keeps the id. Any more are numbered well clear of the user's cells."""
-        stride = 10 ** len(str(len(self.found) + last_mark + 100))
-        return [
-            Cell(vacancy.cell + 1 + rank * stride, region, confidence)
-            for vacancy in vacancies
-            for rank, (region, confidence) in enumerate(self.refills.get(vacancy, ()))
-            if not complete.holding(np.array([region.centre]))[0]
-        ]
+    def _index_of(self, cell_id: int) -> int:
+        """Of the model's cell that has this id, or a piece with it."""
+        return (cell_id - 1) % self._stride
+
+    def _free_id(self, number: int) -> int:
+        """Counting only the ids that no cell or piece of the model's can have."""
+        strides, rest = divmod(number - 1, self._stride - len(self.found))
+        return strides * self._stride + len(self.found) + 1 + rest
+
+    def _leftovers(
+        self, vacated: Mapping[int, Claim], used: Mapping[int, int], complete: _Zone
+    ) -> list[Cell]:
+        cells = []
+        for index, claim in vacated.items():
+            if not (pieces := self.pieces.get(index)):
+                continue
+            if (index, claim) not in self._known_leftovers:
+                self._known_leftovers[index, claim] = list(leftovers(pieces, claim.marks))
+            for number, piece in self._known_leftovers[index, claim]:
+                cell_id = index + 1 + number * self._stride
+                # A mark may have inherited it from another model's piece.
+                while cell_id in used:
+                    cell_id += len(pieces) * self._stride
+                if not complete.holding(np.array([piece.region.centre]))[0]:
+                    cells.append(Cell(cell_id, piece.region, piece.confidence))
+        return cells
 
     def _host(self, mark: Mark) -> int | None:
         assert mark.dot is not None

@@ -7,6 +7,8 @@ from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from cellsel_core.arrays import FloatArray
 from cellsel_core.cells import Cell, Cells
 from cellsel_core.errors import CellSelError
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from cellsel_core.fiji.edits import Edits
 
 _REMOVALS = Role.NOT_CELL, Role.EXCLUDED
+_CELLS_IN_AN_AREA = 3
+_USUAL_ROOM_PX = 15
 
 
 def as_records(marks: Marks) -> list[Mark]:
@@ -42,7 +46,16 @@ class Editor:
         self._numbers = count(max(self._marks, default=0) + 1)
 
     def add_dot(self, dot: Dot) -> None:
-        self._put_dot(next(self._numbers), dot)
+        """On a cell of the user's that was excluded, it only brings that back."""
+        held = {
+            number: mark for number, mark in self._marks.items() if mark.region and mark.region.holds(*dot)
+        }
+        exclusions = [number for number, mark in held.items() if mark.role == Role.EXCLUDED]
+        if exclusions and any(mark.is_cell for mark in held.values()):
+            for number in exclusions:
+                del self._marks[number]
+        else:
+            self._put_dot(next(self._numbers), dot)
         self._commit("add cell")
 
     def move_dot(self, number: int, dot: Dot) -> None:
@@ -79,8 +92,7 @@ class Editor:
             if parts := [part for part in parts if part.area >= max(4, parts[0].area / 5)]:
                 self._replace([cell], parts)
             else:
-                self._forget(cell)
-                self._add(Mark(Role.EXCLUDED, cell.region))
+                self._strike(cell, Role.EXCLUDED)
         self._commit("erase")
 
     def split(self, stroke: FloatArray) -> None:
@@ -113,8 +125,7 @@ class Editor:
     def reject(self, cells: Sequence[Cell]) -> None:
         """ "Not a cell": they leave the result, and the next model learns from it."""
         for cell in cells:
-            self._forget(cell)
-            self._add(Mark(Role.NOT_CELL, cell.region))
+            self._strike(cell, Role.NOT_CELL)
         self._commit("not a cell")
 
     def reject_point(self, point: Dot) -> None:
@@ -186,8 +197,24 @@ class Editor:
                     # The two dots are outlined afresh, together.
                     self._marks[other] = replace(mark, region=None, under=self._model)
                 elif mark.role in _REMOVALS:
-                    del self._marks[other]
+                    self._take_back(other, self._room_around(dot))
         self._marks[number] = Mark(Role.DOT, dot=dot, under=self._model)
+
+    def _room_around(self, dot: Dot) -> Region | None:
+        """What the dot's cell is likely to take up; its outline is not known yet."""
+        found = self._shown.found
+        if (index := found.index_at(*dot)) is not None:
+            return found.region(index)
+        radius = 0.75 * np.sqrt(np.median(found.areas)) if len(found) else _USUAL_ROOM_PX
+        return shapes.brushed(np.array([dot]), radius, self._plane)
+
+    def _take_back(self, number: int, room: Region | None) -> None:
+        """A removal of many cells' area only gets a hole, or they would all come back."""
+        mark = self._marks[number]
+        if room and mark.region and mark.region.area > _CELLS_IN_AN_AREA * room.area:
+            self._marks[number] = replace(mark, region=shapes.without(mark.region, [room]))
+        else:
+            del self._marks[number]
 
     def _replace(self, old: Sequence[Cell], regions: Sequence[Region]) -> None:
         self._put(regions, old, [self._shown.mark_of.get(cell.id, 0) for cell in old], trim=True)
@@ -238,8 +265,13 @@ class Editor:
         ]
         return sorted(under, key=lambda cell: -cell.region.overlap(regions[0]))
 
-    def _forget(self, cell: Cell) -> bool:
-        return self._marks.pop(self._shown.mark_of.get(cell.id, 0), None) is not None
+    def _forget(self, cell: Cell) -> Mark | None:
+        return self._marks.pop(self._shown.mark_of.get(cell.id, 0), None)
+
+    def _strike(self, cell: Cell, role: Role) -> None:
+        """The model's cell that it was made from must not come back in its place."""
+        earlier = self._forget(cell)
+        self._add(Mark(role, cell.region, covers=earlier.covers if earlier else None))
 
     def _add(self, mark: Mark) -> None:
         self._marks[next(self._numbers)] = mark

@@ -86,8 +86,11 @@ def _cells_near(model: Model, example: Example, boxes: Sequence[Box]) -> Cells:
 
 
 def _dots(marks: Marks) -> list[Dot]:
-    loose = (dot for dot in marks.dots if not any(outline.holds(*dot) for outline in marks.outlines))
-    return [*loose, *map(inner_point, marks.outlines)]
+    return [*_loose_dots(marks), *map(inner_point, marks.outlines)]
+
+
+def _loose_dots(marks: Marks) -> list[Dot]:
+    return [dot for dot in marks.dots if not any(outline.holds(*dot) for outline in marks.outlines)]
 
 
 def _half_of(area: Region, marks: Marks) -> Region | None:
@@ -135,8 +138,7 @@ def _every_third(examples: Sequence[Example]) -> Split:
     learned, judged, turn = [], [], 0
     for example in examples:
         marks = example.marks
-        loose = [dot for dot in marks.dots if not any(outline.holds(*dot) for outline in marks.outlines)]
-        cells: list[Dot | Region] = [*loose, *marks.outlines]
+        cells: list[Dot | Region] = [*_loose_dots(marks), *marks.outlines]
         held = [cell for index, cell in enumerate(cells, start=turn) if index % 3 == 2]
         rest = [cell for index, cell in enumerate(cells, start=turn) if index % 3 != 2]
         turn += len(cells)

@@ -14,12 +14,13 @@ from cellsel_core.marks import Dot
 from cellsel_core.model import readings
 from cellsel_core.model.analysis import Analysis
 from cellsel_core.project import shapes
-from cellsel_core.project.correcting import Corrected, Corrector, Refill, dots_of, with_outlines
+from cellsel_core.project.claims import SMALLEST_PIECE, Piece, Pieces
+from cellsel_core.project.correcting import Corrected, Corrector, dots_of, with_outlines
 from cellsel_core.project.packed import Packed
 from cellsel_core.project.records import Mark
 
-_SMALLEST_REST = 0.7
-"""A refill that loses more of itself to the user's cells is dropped."""
+_WITHIN_SHARE = 0.7
+"""A piece with less of itself in a cell is not of that cell."""
 
 
 def outlines_of_dots(
@@ -34,25 +35,29 @@ def outlines_of_dots(
         yield number, candidate or outline_of_dot(analysis.working, dots[number], neighbours)
 
 
-def refills_of(analysis: Analysis, vacated: Sequence[tuple[Region, Sequence[Region]]]) -> list[Refill]:
-    """For each of the model's cells and the regions that it gave way to, what is left to find in it."""
+def pieces_of(analysis: Analysis, cells: Sequence[Region]) -> list[Pieces]:
+    """For each of these cells of the model's. The answer for one is the same whichever others are asked."""
     by_tile: dict[Tile, list[int]] = defaultdict(list)
-    for index, (cell, _) in enumerate(vacated):
+    for index, cell in enumerate(cells):
         by_tile[readings.tile_at(analysis, cell.centre)].append(index)
-    refills: list[list[tuple[Region, float]]] = [[] for _ in vacated]
+    pieces: list[list[Piece]] = [[] for _ in cells]
     for tile, indices in by_tile.items():
-        cells = [vacated[index][0] for index in indices]
-        taken = [region for index in indices for region in vacated[index][1]]
-        packed = Packed.of(cells)
-        for region, confidence in readings.refills(analysis, tile, cells, taken):
-            if shared := packed.overlaps(region):
-                index = indices[max(shared, key=shared.__getitem__)]
-                cell, others = vacated[index]
-                within = Region.from_mask(region.mask & cell.mask_in(region.box), region.top, region.left)
-                parts = shapes.parts_of(within and shapes.without(within, others))
-                if parts and parts[0].area >= _SMALLEST_REST * region.area:
-                    refills[index].append((parts[0], confidence))
-    return [tuple(sorted(found, key=lambda pair: -pair[0].area)) for found in refills]
+        wholes = [(index, 0, cells[index]) for index in indices]
+        for level in readings.ever_finer(analysis, tile, [cells[index] for index in indices]):
+            packed, finer = Packed.of([whole for _, _, whole in wholes]), []
+            for region, confidence in level:
+                for at in packed.overlaps(region):
+                    index, number, whole = wholes[at]
+                    within = Region.from_mask(
+                        region.mask & whole.mask_in(region.box), region.top, region.left
+                    )
+                    part = shapes.parts_of(within)[0]
+                    if part.area >= max(_WITHIN_SHARE * region.area, SMALLEST_PIECE * cells[index].area):
+                        pieces[index].append(Piece(part, confidence, number))
+                        finer.append((index, len(pieces[index]), part))
+            if not (wholes := finer):
+                break
+    return [tuple(each) for each in pieces]
 
 
 def settled(analysis: Analysis, found: Packed, marks: Mapping[int, Mark], model: int) -> Corrected:
@@ -61,6 +66,7 @@ def settled(analysis: Analysis, found: Packed, marks: Mapping[int, Mark], model:
     while (shown := corrector.corrected(marks)).unoutlined:
         outlines = dict(outlines_of_dots(analysis, dots_of(marks), shown.unoutlined))
         marks = {**marks, **with_outlines(marks, outlines, model)}
-    vacated = [(found.region(vacancy.cell), vacancy.taken) for vacancy in shown.vacancies]
-    corrector.refills.update(zip(shown.vacancies, refills_of(analysis, vacated), strict=True))
+    corrector.pieces.update(
+        zip(shown.vacancies, pieces_of(analysis, found.regions(shown.vacancies)), strict=True)
+    )
     return corrector.corrected(marks)

@@ -10,12 +10,13 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.fiji.edits import Edits
 from cellsel_core.geometry import Box, Region
 from cellsel_core.project import shapes
+from cellsel_core.project.claims import Piece
 from cellsel_core.project.correcting import Corrector, with_outlines
 from cellsel_core.project.course import training_marks
 from cellsel_core.project.edits import Editor
 from cellsel_core.project.packed import Packed
 from cellsel_core.project.project import marks_shelf
-from cellsel_core.project.records import Place, Sheet
+from cellsel_core.project.records import Mark, Place, Role, Sheet
 
 SHAPE, SHEET = (108, 144), Sheet(1, Place(1))
 
@@ -91,7 +92,7 @@ def test_corrections_outrank_the_next_model(desk):
 def test_a_dot_keeps_the_outline_that_was_seen_until_a_later_model_finds_its_cell(desk):
     desk.dot((15, 55), box(10, 50))
     assert desk.shown.cell_at(15, 55).region == box(10, 50)
-    assert [vacancy.cell for vacancy in desk.shown.vacancies] == [2]
+    assert desk.shown.vacancies == (2,)
     desk.use([box(9, 49, 12, 12)], 2)
     assert desk.shown.cells().cells == (Cell(1, box(9, 49, 12, 12), 1.0, by_user=True),)
     desk.use([], 3)
@@ -102,6 +103,15 @@ def test_a_dot_takes_back_a_rejection(desk):
     desk.edit.reject(desk.cells(4))
     desk.dot((45, 15), box(40, 10))
     assert (desk.areas[4], desk.learned.not_cells) == (100, ())
+
+
+@pytest.mark.parametrize("cell", [box(40, 10), box(40, 30)], ids=["found", "missed"])
+def test_a_dot_in_a_large_rejected_area_takes_back_only_its_own_cell(desk, cell):
+    desk.edit.reject_area(box(35, 0, 20, 100))
+    desk.dot(cell.centre, cell)
+    assert list(desk.regions.values()) == [*SQUARES[:3], cell]
+    [rejected] = desk.learned.not_cells
+    assert (rejected.overlap(cell), rejected.overlap(SQUARES[4])) == (0, 100)
 
 
 def test_in_a_complete_area_only_marked_cells_count(desk):
@@ -154,6 +164,63 @@ def test_random_edits_touch_no_other_cell_never_overlap_and_undo_exactly(desk, s
     for regions in reversed(history[:-1]):
         desk.project.undo()
         assert desk.regions == regions
+
+
+def test_a_cell_that_was_redrawn_small_and_then_rejected_does_not_come_back(desk):
+    desk.edit.redraw(*desk.cells(3), box(10, 50, 5, 5))
+    desk.edit.reject(desk.cells(3))
+    assert list(desk.areas) == [1, 2, 4, 5]
+
+
+def open_a_clump(desk):
+    """A row of six cells that the model takes for one; failing that, for a pair and four. Two are marked."""
+    row = [box(10, left) for left in range(10, 70, 10)]
+    desk.use([box(10, 10, 10, 60)], 1)
+    pieces = [Piece(each, 0.9) for each in (box(10, 50, 10, 20), *row[:4])]
+    desk.corrector.pieces[0] = (*pieces, *(Piece(each, 0.8, within=1) for each in row[4:]))
+    desk.dot((15, 15), row[0])
+    desk.dot((15, 25), row[1])
+    assert {1001: box(10, 50, 10, 20), 4001: row[2], 5001: row[3]}.items() < desk.regions.items()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_edits_in_a_clump_leave_its_other_cells_and_their_ids_alone(desk, seed):
+    rng = np.random.default_rng(seed)
+    open_a_clump(desk)
+    for _ in range(10):
+        before, edit = desk.regions, desk.edit
+        if not before:
+            break
+        [cell] = desk.cells(rng.choice(list(before)))
+        top, left, _, right = cell.region.box
+        point, part = shapes.inner_point(cell.region), box(top, left, 10, (right - left + 1) // 2)
+        gesture, *arguments = [
+            (edit.keep, [cell]),
+            (edit.reject, [cell]),
+            (edit.exclude, [cell]),
+            (edit.redraw, cell, part),
+            (edit.erase, part),
+            (edit.split, np.array([(5, point[1]), (25, point[1])])),
+            (edit.keep, [cell]) if cell.by_user else (desk.dot, point, cell.region),
+            (edit.reject_point, (15, left)),
+        ][rng.integers(8)]
+        with suppress(CellSelError):
+            gesture(*arguments)
+        after = desk.regions
+        assert {at: region for at, region in before.items() if at != cell.id}.items() <= after.items()
+        assert len(after) == len(desk.shown)
+        assert np.count_nonzero(desk.shown.cells().labels()) == sum(region.area for region in after.values())
+        if gesture == edit.keep:
+            assert after == before
+
+
+def test_however_many_marks_are_made_they_keep_clear_of_the_ids_of_a_clumps_cells(desk):
+    open_a_clump(desk)
+    before = desk.regions
+    specks = [Mark(Role.OUTLINE, box(30 + at // 100, at % 100, 1, 1)) for at in range(1100)]
+    after = desk.corrector.corrected({**desk.marks, **dict(enumerate(specks, start=3))}).cells()
+    regions = {cell.id: cell.region for cell in after}
+    assert (len(regions), before.items() <= regions.items()) == (len(before) + 1100, True)
 
 
 def test_packed_cells_paint_as_their_labels_do():

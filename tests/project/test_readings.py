@@ -11,7 +11,7 @@ from cellsel_core.cells import Cells
 from cellsel_core.model import readings
 from cellsel_core.project.packed import Packed
 from cellsel_core.project.records import Mark, Role
-from cellsel_core.project.settling import settled
+from cellsel_core.project.settling import pieces_of, settled
 from scenes import disc_labels, photograph
 
 CENTRES = (30, 30), (30, 48), (30, 100)
@@ -50,11 +50,28 @@ def test_a_near_miss_fell_just_short_where_nothing_was_picked(analysis_with, gai
     assert (readings.unpicked_candidate(analysis, CENTRES[2], ()) is None) == (gain > 0)
 
 
-def test_marking_half_of_a_clump_brings_out_the_other_half_under_the_clumps_id(analysis_with):
+def test_marking_half_of_a_clump_brings_out_the_other_half(analysis_with):
     analysis = analysis_with(1, 1, 3, 5)
     found = analysis.cells()
     marks = {1: Mark(Role.OUTLINE, Cells.from_labels(LABELS).cells[0].region)}
     shown = settled(analysis, Packed.of_cells(found), marks, 0)
     cells = [shown.cell_at(*centre) for centre in CENTRES]
     assert [cell.by_user for cell in cells] == [True, False, False]
-    assert [cell.id for cell in cells] == [3, *(found.labels()[centre] for centre in CENTRES[1:])]
+    clump, apart = (found.labels()[centre] for centre in CENTRES[1:])
+    assert [cell.id for cell in cells] == [3, 2000 + clump, apart]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cells_pieces_are_the_same_asked_alone_as_in_the_window_or_together_as_in_a_batch(seed):
+    centres = [(row, column) for row in (20, 60) for column in (20, 38, 56, 74)]
+    labels = disc_labels((80, 96), centres, 10)
+    analysis = Model.base().adjusted(cell_size_px=20).analyse(photograph(labels))
+    parents = np.array([8, 8, 9, 9, 10, 10, 11, 11, 12, 12, 13, 13, NONE, NONE])
+    forest = Forest(parents, labels - 1, np.zeros(14), np.ones(14))
+    gains = np.repeat([1.0, 4, 12], [8, 4, 2]) + np.random.default_rng(seed).uniform(0, 0.5, 14)
+    scored = replace(analysis.scored(analysis.tiles[0]), forest=forest, gains=gains)
+    analysis.scored = lambda tile: scored
+    cells = [cell.region for cell in analysis.cells()]
+    together = pieces_of(analysis, cells)
+    assert [[piece.within for piece in pieces] for pieces in together] == [[0, 0, 1, 1, 2, 2]] * 2
+    assert together == [pieces_of(analysis, [cell])[0] for cell in cells]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath
@@ -13,12 +11,10 @@ from cellsel_app.window.canvas.decorations import pen, stroke
 from cellsel_app.window.canvas.drawing_tools import Brush, Eraser, Outline, Redraw
 from cellsel_app.window.canvas.tool import Keys, Tool
 from cellsel_core.arrays import FloatArray
+from cellsel_core.cells import Cell
 from cellsel_core.geometry import Box
 from cellsel_core.marks import Dot
 from cellsel_core.project import shapes
-
-if TYPE_CHECKING:
-    pass
 
 
 class Pan(Tool):
@@ -36,16 +32,22 @@ class AddDot(Tool):
     hint = "Click a cell to mark it. Drag a dot to move it; Alt+click removes it."
 
     def click(self, point: Dot, keys: Keys) -> None:
-        cell = self.cell_at(point)
-        number = self.dot_near(point)
-        if number is None and cell and cell.by_user and self.document.shown is not None:
-            number = self.document.shown.mark_of[cell.id]
-            number = number if self.document.live.marks[number].dot is None else None
-        if number is None:
+        if marked := self._marked_at(point):
+            self.document.select(cell.id for cell in marked)
+        else:
             self.document.select(())
             self.document.editor().add_dot(point)
-        elif self.document.shown is not None:
-            self.document.select(at for at, mark in self.document.shown.mark_of.items() if mark == number)
+
+    def _marked_at(self, point: Dot) -> list[Cell]:
+        """The cell whose dot or outline was clicked. A click elsewhere in a dot's cell is a second dot."""
+        if (shown := self.document.shown) is None:
+            return []
+        if (number := self.dot_near(point)) is not None:
+            return shown.with_ids(at for at, mark in shown.mark_of.items() if mark == number)
+        cell = shown.cell_at(*point)
+        if cell and cell.by_user and self.document.live.marks[shown.mark_of[cell.id]].dot is None:
+            return [cell]
+        return []
 
     def drag(self, points: FloatArray, keys: Keys) -> None:
         first, last = (tuple(points[at].tolist()) for at in (0, -1))
@@ -116,17 +118,13 @@ class Select(Tool):
 
     def drag(self, points: FloatArray, keys: Keys) -> None:
         if (shown := self.document.shown) is not None:
-            caught, before = (
-                {shown.ids[at] for at in np.flatnonzero(shapes.inside(shown.centres, points))},
-                self.document.selection,
-            )
-            self.document.select(
-                before - caught
-                if keys & Keys.AltModifier
-                else before | caught
-                if keys & Keys.ShiftModifier
-                else caught
-            )
+            caught = {shown.ids[at] for at in np.flatnonzero(shapes.inside(shown.centres, points))}
+            if keys & Keys.AltModifier:
+                self.document.select(self.document.selection - caught)
+            else:
+                self.document.select(
+                    self.document.selection | caught if keys & Keys.ShiftModifier else caught
+                )
 
 
 class Split(Tool):

@@ -10,7 +10,8 @@ from cellsel_app.window import problems
 from cellsel_app.window.document.background import CLICKS
 from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box, Region
-from cellsel_core.project.correcting import Corrected, Corrector, Refill, Vacancy, dots_of, with_outlines
+from cellsel_core.project.claims import Pieces
+from cellsel_core.project.correcting import Corrected, Corrector, dots_of, with_outlines
 from cellsel_core.project.findings import Findings
 from cellsel_core.project.models import PREVIEW, Finder, finder_of, guessed_size
 from cellsel_core.project.packed import NOTHING
@@ -39,7 +40,7 @@ class LiveCells:
         self._tickets: set[int] = set()
         self._is_awaited = False
         self._era = 0
-        self._asked: set[Mark | Vacancy] = set()
+        self._asked: set[Mark | int] = set()
         # What a project that cannot be written to would have kept.
         self._outlined: dict[Mark, Mark] = {}
         self._guessed: dict[tuple[str, ...], float] = {}
@@ -216,7 +217,7 @@ class LiveCells:
         if corrector and self.shown is not None and self.finder and self.finder.is_sized:
             self._outline_dots(marks, self.shown.unoutlined, self.finder.number)
             if not self._is_awaited:
-                self._refill(corrector, self.shown.vacancies)
+                self._ask_pieces(corrector, self.shown.vacancies)
         self._document.cells_changed.emit()
 
     def _outline_dots(self, marks: Mapping[int, Mark], numbers: tuple[int, ...], model: int) -> None:
@@ -246,12 +247,11 @@ class LiveCells:
             lane = "clicks" if len(wanted) <= _CLICKED_DOTS else "imported dots"
             self.ask("outline_dots", dots_of(marks), wanted, lane=lane, replied=outlined)
 
-    def _refill(self, corrector: Corrector, vacancies: tuple[Vacancy, ...]) -> None:
-        def refilled(refills: list[Refill]) -> None:
-            corrector.refills.update(zip(wanted, refills, strict=True))
+    def _ask_pieces(self, corrector: Corrector, vacancies: tuple[int, ...]) -> None:
+        def arrived(pieces: list[Pieces]) -> None:
+            corrector.pieces.update(zip(wanted, pieces, strict=True))
             self._correct()
 
         if wanted := [vacancy for vacancy in vacancies if vacancy not in self._asked]:
             self._asked.update(wanted)
-            vacated = [(corrector.found.region(vacancy.cell), vacancy.taken) for vacancy in wanted]
-            self.ask("refill", vacated, lane="readings", replied=refilled)
+            self.ask("pieces_of", corrector.found.regions(wanted), lane="readings", replied=arrived)
