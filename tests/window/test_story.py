@@ -1,11 +1,13 @@
 """From a folder of images to trusted counts, by mouse and keys."""
 
 import csv
+import io
 import shutil
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 import tifffile
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
@@ -222,11 +224,18 @@ def test_with_no_display_the_command_says_so(cellsel, monkeypatch, tmp_path):
     assert "No such command" in cellsel("trian").err
 
 
+def test_output_that_cannot_hold_a_files_name_is_no_error(monkeypatch, tmp_path):
+    tifffile.imwrite(path := tmp_path / "和平.tif", np.zeros((8, 8), np.uint8))
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    with pytest.raises(SystemExit) as stop:
+        main.main(["info", str(path)])
+    assert (stop.value.code, rb"\u548c\u5e73.tif" in out.buffer.getvalue()) == (0, True)
+
+
 def test_wildcards_are_expanded_where_the_shell_does_not(monkeypatch, tmp_path):
     for name in "b [1].tif", "a [1].tif", "c.png":
         (tmp_path / name).touch()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["cellsel", "run", "*[1].tif", "*.nd2"])
     monkeypatch.setattr(sys, "platform", "win32")
-    monkeypatch.setattr(sys, "stdout", None)
     assert main._typed_words() == ["run", "a [1].tif", "b [1].tif", "*.nd2"]

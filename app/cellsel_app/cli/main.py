@@ -37,6 +37,9 @@ app.add_typer(fiji.commands, name="fiji")
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. An error meant for users is one line on the error stream, and status 1."""
     multiprocessing.freeze_support()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output cannot hold every file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = _typed_words() if arguments is None else arguments
     if not words or _names_a_file(words[0]):
         words = ["open", *words]
@@ -48,11 +51,9 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _typed_words() -> list[str]:
-    """On Windows the shell expands no wildcards, and redirected output cannot hold every file's name."""
+    """On Windows the shell expands no wildcards."""
     if sys.platform != "win32":
         return sys.argv[1:]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     return [match for word in sys.argv[1:] for match in _matches(word)]
 
 
