@@ -194,8 +194,8 @@ def test_a_plane_too_large_to_hold_is_shown_by_windows_and_analysed_by_tiles(app
     )
     assert (app.document.cells().labels() == whole.labels()).all()
     app.canvas.show_box(app.cell_at(centres[-1]).region.box)
-    app.settle()
     app.mouse("Move", centres[-1])
+    app.settle()
     assert app.space.status.pointer.text().endswith(f"value {pixels[centres[-1]]}")
     app.click(centres[-1], keys=ALT)
     assert len(app.document.shown) == len(centres) - 1

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import tifffile
 from PySide6.QtCore import Qt
@@ -6,8 +8,10 @@ from PySide6.QtWidgets import QLabel
 
 from cellsel_core import Cells
 from cellsel_core.fiji import bridge
+from cellsel_core.fiji.edits import Edits
 from cellsel_core.fiji.errors import FijiNotFound
 from cellsel_core.project import cache
+from cellsel_core.project.batching import batch_of
 from cellsel_core.project.findings import Findings
 from cellsel_core.project.packed import Packed
 from cellsel_core.project.records import Place, Role
@@ -32,6 +36,50 @@ def test_a_lasso_excludes_and_a_click_adds_back(app):
     app.circle(centres[5], 5)
     app.settle()
     assert (len(app.document.shown), app.cell_at(centres[5]).region.area < 90) == (9, True)
+
+
+def test_a_click_brings_back_an_excluded_cell_of_the_users(app):
+    (centres,) = app.open_discs()
+    app.click(centres[0])
+    app.keys("P")
+    app.circle(centres[1], 9)
+    app.settle()
+    before, marks = app.document.cells(), app.marks
+    app.keys("S")
+    app.drag([(0, 0), (0, 71), (35, 71), (35, 0)])
+    app.keys("Shift+X", "D")
+    assert len(app.document.shown) == 10
+    app.click(*centres[:2])
+    app.settle()
+    assert (app.document.cells(), app.marks) == (before, marks)
+
+
+def test_a_cell_that_gives_way_to_part_of_it_is_searched_as_a_batch_searches_it(app):
+    (centres,) = app.open_discs()
+    app.keys("X")
+    app.circle((centres[5][0], centres[5][1] - 9), 10)
+    assert len(app.document.shown.vacancies) == 1
+    app.settle()
+    batch = batch_of(app.project)
+    analysis = batch.kinds["cells"].analyse(app.document.plane)
+    assert batch.jobs[0].corrections["cells"](analysis, analysis.cells()) == app.document.cells()
+
+
+def test_fijis_edits_never_land_on_an_image_that_took_the_place_of_the_one_sent(app, tmp_path):
+    app.open_discs()
+    link, removal = app.space.review.fiji, Edits((), (), (1,))
+    link.bridge = SimpleNamespace(send=lambda *_, discard: None, fetch=lambda: removal, close=lambda: None)
+    link.send()
+    app.wait(lambda: link.sent)
+    app.keys("Ctrl+1")
+    app.press("Remove from project")
+    tifffile.imwrite(
+        other := tmp_path / "other.tif", photograph(disc_labels((80, 100), [(40, 40)], 9)).astype(np.uint16)
+    )
+    app.open(other)
+    link.fetch()
+    app.settle()
+    assert (list(app.project.images), app.marks, "removed or replaced" in app.told) == ([1], [], True)
 
 
 def test_merging_and_stepping_through_a_clumps_readings(app):

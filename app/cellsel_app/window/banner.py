@@ -10,7 +10,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QFrame, QPushButton
 
-from cellsel_app.window import dialogs
 from cellsel_app.window.document import images
 from cellsel_app.window.document.document import Document
 from cellsel_app.window.widgets import Call, button, empty, label, row
@@ -74,9 +73,12 @@ class Banner(QFrame):
         if not (entry and place and document.problem):
             return None
         name = document.name_of(place.image)
-        remove = {"Remove from project": lambda: dataset.remove_images(document.project, self._image())}
+        remove: dict[str, Call] = {
+            "Remove from project": lambda: dataset.remove_images(document.project, self._image())
+        }
         if not document.project.path_of(place.image).exists():
-            return Notice(f"{name} is missing. Its marks are safe.", {"Find it…": self._find, **remove})
+            find: dict[str, Call] = {"Find it…": partial(images.find_moved, self, document)}
+            return Notice(f"{name} is missing. Its marks are safe.", find | remove)
         if isinstance(document.problem, ImageChanged):
             return Notice(
                 f"{name} has changed since it was added, so its marks may not fit.",
@@ -146,12 +148,6 @@ class Banner(QFrame):
 
     def _slice(self) -> int:
         return 1 + ((self._document.place and self._document.place.position.z) or 0)
-
-    def _find(self) -> None:
-        if folder := dialogs.choose_folder(
-            self, "Where are the images now?", self._document.project.path.parent
-        ):
-            images.find_moved(self._document, folder)
 
 
 def _axes_in_words(axes: str) -> str:

@@ -22,6 +22,7 @@ class StatusLine(QFrame):
         layout.setContentsMargins(14, 5, 16, 5)
         self.setLayout(layout)
         canvas.pointer_moved.connect(self._show_pointer)
+        canvas.scene.pixels_arrived.connect(self._show_pointer)
         self._document.plane_changed.connect(self._show_pointer)
         self._document.busy_changed.connect(self._show_busy)
         for signal in (

@@ -23,6 +23,8 @@ from cellsel_core.geometry import Region
 class Scene(QObject):
     changed = Signal()
     """What is shown or hidden."""
+    pixels_arrived = Signal()
+    """Of a plane that is read as it is looked at."""
 
     def __init__(self, document: Document, redraw: Callable[[], None]) -> None:
         super().__init__(document)
@@ -34,6 +36,7 @@ class Scene(QObject):
         self._spotlight: Region | None = None
         self._image: int | None = None
         self._is_stale = True
+        self.pixels_arrived.connect(redraw)
         document.place_changed.connect(self._leave_plane)
         document.plane_changed.connect(self._meet_plane)
         document.cells_changed.connect(self._follow_cells)
@@ -114,7 +117,7 @@ class Scene(QObject):
 
     def _meet_plane(self) -> None:
         overview, place = self._document.overview, self._document.place
-        self.picture = Picture(self._document, overview, self._redraw) if overview else None
+        self.picture = Picture(self._document, overview, self.pixels_arrived.emit) if overview else None
         self._image = place and place.image
         self._decorations.show_areas(self._document.project.areas(place) if place else ())
         self._invalidate()

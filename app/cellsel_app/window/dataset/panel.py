@@ -68,7 +68,7 @@ class DatasetPanel(Panel):
             row(
                 button("Remove from project", self._remove, "link", tip="The files stay"),
                 None,
-                button("Find moved…", self._find_moved, "link"),
+                button("Find moved…", partial(images.find_moved, self, document), "link"),
             ),
             heading("What to count"),
             kinds,
@@ -200,9 +200,3 @@ class DatasetPanel(Panel):
             self.document.told.emit(
                 f"Removed {plural(len(chosen), 'image')} from the project. Undo brings back marks too."
             )
-
-    def _find_moved(self) -> None:
-        if folder := dialogs.choose_folder(
-            self, "Where are the images now?", self.document.project.path.parent
-        ):
-            images.find_moved(self.document, folder)

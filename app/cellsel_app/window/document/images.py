@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cellsel_app.window import dialogs
 from cellsel_app.window.widgets import plural
 from cellsel_core.errors import CellSelError
 from cellsel_core.progress import Progress
@@ -14,6 +15,8 @@ from cellsel_core.project import dataset
 from cellsel_core.project.records import ImageEntry
 
 if TYPE_CHECKING:
+    from PySide6.QtWidgets import QWidget
+
     from cellsel_app.window.document.document import Document
 
 
@@ -78,8 +81,10 @@ def choose_axes(document: Document, axes: str) -> None:
     reread(document, "name axes", alike, axes=axes)
 
 
-def find_moved(document: Document, folder: Path) -> None:
+def find_moved(parent: QWidget, document: Document) -> None:
     project = document.project
+    if (folder := dialogs.choose_folder(parent, "Where are the images now?", project.path.parent)) is None:
+        return
     entries = {image: (project.path_of(image), entry) for image, entry in project.images.items()}
 
     def search() -> tuple[dict[int, Path], int]:

@@ -57,6 +57,7 @@ class PlotView(QWidget):
     def show_plot(self, wanted: Wanted) -> None:
         self.wanted = wanted
         self._due.start()
+        self.update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._due.start()
@@ -70,6 +71,9 @@ class PlotView(QWidget):
                 self.rect(), QColor(theme.colours().field if self._picture.isNull() else "white")
             )
             painter.drawImage(0, 0, self._picture)
+            if self._picture.isNull() and self.wanted and self._answers.is_current:
+                painter.setPen(QColor(theme.colours().muted))
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "Drawing the plot…")
             if self._picked is not None:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.setPen(QPen(QColor(theme.LIGHT.accent), 2))

@@ -115,9 +115,9 @@ class Table(QTableView):
         for column, name in enumerate(() if is_alike else model.names):
             texts = [shown(model.value(at, column)) for at in range(min(_SAMPLED_ROWS, model.rowCount()))]
             widest = max(
-                width_of(heading(name)) + 14, width_of(max(texts, key=len, default="")), 90 * bool(editing)
+                width_of(heading(name)) + 8, width_of(max(texts, key=len, default="")), 90 * bool(editing)
             )
-            header.resizeSection(column, min(widest + 18, _WIDEST))
+            header.resizeSection(column, min(widest + 24, _WIDEST))
         header.setStretchLastSection(len(model.names) == 2)
 
     def chosen_rows(self) -> list[int]:

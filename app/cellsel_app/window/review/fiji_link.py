@@ -36,6 +36,7 @@ class FijiLink(QObject):
         self.bridge: Bridge | None = None
         self.sent: tuple[Sheet, Cells] | None = None
         """As Fiji is known to hold them."""
+        self._sent_fingerprint = ""
         self.is_busy = False
         document.closing.connect(self._close)
 
@@ -45,6 +46,7 @@ class FijiLink(QObject):
         if plane is None or sheet is None or shown is None or not document.live.is_settled:
             raise CellSelError("The cells of this image are not all found yet.")
         plane = replace(plane, name=document.name_of(sheet.place.image))
+        fingerprint = document.project.images[sheet.place.image].fingerprint
 
         def work() -> Cells:
             from cellsel_core.fiji.bridge import Bridge
@@ -54,7 +56,7 @@ class FijiLink(QObject):
             return cells
 
         def done(cells: Cells) -> None:
-            self.sent = sheet, cells
+            self.sent, self._sent_fingerprint = (sheet, cells), fingerprint
             document.told.emit("The cells are in Fiji's ROI Manager. Edit them there, then fetch them back.")
 
         self._run("Sending to Fiji…", work, done)
@@ -66,9 +68,15 @@ class FijiLink(QObject):
         sheet, cells = self.sent
 
         def done(edits: Edits) -> None:
-            if sheet.place.image not in document.project.images or sheet.kind not in document.project.kinds:
+            # An image that is added later may get the number of one that was removed.
+            entry = document.project.images.get(sheet.place.image)
+            if (
+                not entry
+                or entry.fingerprint != self._sent_fingerprint
+                or sheet.kind not in document.project.kinds
+            ):
                 raise CellSelError(
-                    "What was sent to Fiji has been removed from the project: undo that, then fetch."
+                    "What was sent to Fiji has been removed or replaced: undo that, then fetch."
                 )
             unseen = Corrector(cells.shape, NOTHING, 0).corrected({})
             Editor(document.project, sheet, unseen, 0).take_from_fiji(cells, edits)
