@@ -15,22 +15,20 @@ from cellsel_core.maps.shipped import FOLDER
 from cellsel_core.maps.sources import mapper
 from cellsel_core.maps.truth import Truth
 from cellsel_core.methods.auto import Auto
-from cellsel_core.model.lessons import lesson_of
+from cellsel_core.model.lessons import lessons_of
 from cellsel_core.progress import Progress
 
 
 def train_learner(base: Mapping[str, Array], scenes: int, seed: int) -> dict[str, Array]:
     """Fit the gains to the errors that the base network makes on scenes that it has not seen."""
     mappers = {channels: mapper("network", adapted(base, channels, channels == 3)) for channels in (1, 3)}
-    lessons = []
+    mapped = []
     for number in range(scenes):
         scene = pretraining.working_scene(np.random.default_rng([seed, number]))
         everywhere = np.ones(scene.labels.shape, bool)
         truth = Truth(scene.labels, np.zeros((0, 2)), everywhere, everywhere)
-        if lesson := lesson_of(
-            Auto(), mappers[len(scene.image)], pretraining.normalised(scene), truth, number
-        ):
-            lessons.append(lesson)
+        mapped.append((mappers[len(scene.image)](pretraining.normalised(scene)), truth, number))
+    lessons = lessons_of(Auto(), mapped)
     return fit_overlaps(
         lessons, random_weights(lessons[0].features.shape[1], seed), stiffness=0.3, rounds=400
     )

@@ -1,14 +1,15 @@
 """From marked and unlabelled windows to what a learner learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from joblib import Parallel, delayed
 
-from cellsel_core.arrays import FloatArray
 from cellsel_core.images.tiles import samples
 from cellsel_core.images.working import WorkingPlane
 from cellsel_core.learning.lesson import Lesson
 from cellsel_core.learning.perturbing import perturbed
+from cellsel_core.maps.maps import Maps
 from cellsel_core.maps.marked_windows import MarkedWindow
 from cellsel_core.maps.sources import Mapper, layers_of
 from cellsel_core.maps.truth import Truth
@@ -21,11 +22,16 @@ _UNLABELLED_PIXELS = 3_000_000
 _UNLABELLED_SIDE = 256
 
 
-def lesson_of(method: Method, mapper: Mapper, layers: FloatArray, truth: Truth, group: int) -> Lesson | None:
-    """None if the window has no candidates."""
-    maps = mapper(layers)
-    forest = method.candidates(maps)
-    return Lesson(forest, method.features(forest, maps), truth, group) if len(forest) else None
+def lessons_of(method: Method, windows: Iterable[tuple[Maps, Truth, int]]) -> list[Lesson]:
+    """A lesson for each (maps, truth, group) that has candidates, made in parallel."""
+
+    def lesson(maps: Maps, truth: Truth, group: int) -> Lesson | None:
+        forest = method.candidates(maps)
+        return Lesson(forest, method.features(forest, maps), truth, group) if len(forest) else None
+
+    # The maps are all made first, as the network uses every core by itself.
+    jobs = [delayed(lesson)(*window) for window in windows]
+    return list(filter(None, Parallel(n_jobs=-1, backend="threading")(jobs)))
 
 
 def marked_lessons(
@@ -34,14 +40,14 @@ def marked_lessons(
     rng = np.random.default_rng(seed)
     pixels = sum(window.truth.labels.size for window in windows)
     copies = int(np.clip(_COPIED_PIXELS // pixels, 1, method.copies))
-    lessons = []
+    mapped = []
     for group, window in enumerate(windows):
         report(Progress("Comparing readings", group / len(windows)))
         layers = layers_of(method.maps, method.map_class, window.working, window.box)
         versions = [(layers, window.truth)]
         versions += [perturbed(rng, layers, len(window.image), window.truth) for _ in range(copies - 1)]
-        lessons += [lesson_of(method, mapper, *version, group) for version in versions]
-    return [lesson for lesson in lessons if lesson]
+        mapped += [(mapper(copy), truth, group) for copy, truth in versions]
+    return lessons_of(method, mapped)
 
 
 def unlabelled_lessons(
@@ -50,7 +56,7 @@ def unlabelled_lessons(
     """Windows spread evenly over the planes, with nothing known in them."""
     allowed = _UNLABELLED_PIXELS // _UNLABELLED_SIDE**2
     planes = planes[:: 1 + (len(planes) - 1) // allowed] if planes else []
-    lessons = []
+    mapped = []
     for group, working in enumerate(planes):
         report(Progress("Reading unlabelled images", group / len(planes)))
         for box in samples(working.shape, _UNLABELLED_SIDE, allowed // len(planes)):
@@ -61,4 +67,4 @@ def unlabelled_lessons(
                     method, mapper, layers_of(method.maps, method.map_class, working, box), truth, group
                 )
             )
-    return [lesson for lesson in lessons if lesson]
+    return lessons_of(method, mapped)
