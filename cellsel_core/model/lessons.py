@@ -62,9 +62,6 @@ def unlabelled_lessons(
         for box in samples(working.shape, _UNLABELLED_SIDE, allowed // len(planes)):
             nothing = np.zeros(box.shape, bool)
             truth = Truth(nothing.astype(np.int32), np.zeros((0, 2)), nothing, nothing)
-            lessons.append(
-                lesson_of(
-                    method, mapper, layers_of(method.maps, method.map_class, working, box), truth, group
-                )
-            )
+            layers = layers_of(method.maps, method.map_class, working, box)
+            mapped.append((mapper(layers), truth, group))
     return lessons_of(method, mapped)
