@@ -27,7 +27,7 @@ from cellsel_core.maps.cell_size import scale_for
 from cellsel_core.maps.sources import layers_of
 from cellsel_core.maps.truth import Truth
 from cellsel_core.marks import Example, Marks
-from cellsel_core.model.lessons import lesson_of, marked_lessons
+from cellsel_core.model.lessons import lessons_of, marked_lessons
 from cellsel_core.model.settings import Settings
 from cellsel_core.model.training import starting_model, tuned_models, windows_of
 from cellsel_core.progress import silent
@@ -109,20 +109,14 @@ class Trial:
         )
 
     def unlabelled(self, images):
-        lessons, method = [], self.model.method
+        mapped, method = [], self.model.method
         for working in map(self.working, images):
             nothing = np.zeros(working.shape, bool)
             truth = Truth(nothing.astype(np.int32), np.zeros((0, 2)), nothing, nothing)
-            lessons.append(
-                lesson_of(
-                    method,
-                    self.mapper,
-                    layers_of(method.maps, method.map_class, working, working.box),
-                    truth,
-                    0,
-                )
+            mapped.append(
+                (self.mapper(layers_of(method.maps, method.map_class, working, working.box)), truth, 0)
             )
-        return lessons
+        return lessons_of(method, mapped)
 
     def fit(self, method, unlabelled=()):
         return method.fit(self.lessons, unlabelled, self.model.settings.seed, silent)
