@@ -1,9 +1,15 @@
 """CellSel's core: learn cells from a few marks and outline all the others. No Qt, no printing."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+# PyTorch's threads wait for each other by spinning, which makes training ten times slower as soon as another
+# program wants a core. These shorten the spin, and count only if they are set before PyTorch is imported.
+os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 if TYPE_CHECKING:
     from cellsel_core.cells import Cell as Cell
