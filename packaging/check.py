@@ -42,6 +42,8 @@ class Stranger:
     def counts(self, name: str, program: Words, **variables: str) -> dict[str, str]:
         """The main job, on the files that the self-test left."""
         images, model = "trial/images", f"{name}.cellsel"
+        # On a busy machine, threads that wait for each other make training many times slower.
+        variables["OMP_NUM_THREADS"] = "1"
         self.run(*program, "train", images, "--marks", "trial/marks", "--complete", "-o", model, **variables)
         self.run(*program, "run", images, "--model", model, "-o", name, "--jobs", "2", **variables)
         with (self.folder / name / "counts.csv").open(encoding="utf-8-sig", newline="") as table:
