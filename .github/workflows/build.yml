@@ -41,7 +41,8 @@ jobs:
       - name: Run every check, and build
         if: runner.os == 'Linux'
         env:
-          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+          # Where PyTorch's CPU build is: see docs/installing.md.
+          PIP_EXTRA_INDEX_URL: ${{ vars.PYTORCH_CPU_INDEX }}
         run: |
           GOBIN="$RUNNER_TEMP/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
           PATH="$PATH:$RUNNER_TEMP/bin" .ci/run
