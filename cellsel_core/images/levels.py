@@ -29,7 +29,7 @@ def noise_of(windows: Sequence[Array]) -> FloatArray:
         finite = np.isfinite(detail)
         total += detail.sum(axis=(1, 2), where=finite)
         count += np.count_nonzero(finite, axis=(1, 2))
-    return total / np.maximum(count, 1) * np.sqrt(np.pi / 8)
+    return np.asarray(total / np.maximum(count, 1) * np.sqrt(np.pi / 8))
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,7 +43,9 @@ class Auto:
         return fit_overlaps(lessons, shipped("learner"), stiffness=_STIFFNESS, rounds=60)
 
     def gains(self, weights: Weights, features: FloatArray) -> FloatArray:
-        return _LOG_ODDS_PER_IOU * (predicted_iou(weights, features).astype(float) - _BREAK_EVEN_IOU)
+        iou = predicted_iou(weights, features).astype(float)
+        gains: FloatArray = _LOG_ODDS_PER_IOU * (iou - _BREAK_EVEN_IOU)
+        return gains
 
     def select(self, forest: Forest, gains: FloatArray) -> BoolArray:
         return select_best(forest, gains)

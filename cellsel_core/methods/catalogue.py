@@ -27,7 +27,7 @@ def method_named(name: str, options: Mapping[str, object]) -> Method:
     """The method with its options, which may be given as they were typed."""
     if name not in METHODS:
         raise CellSelError(f"There is no method '{name}'; the methods are {', '.join(METHODS)}.")
-    kinds = {field.name: type(field.default) for field in fields(METHODS[name])}
+    kinds: dict[str, type[Any]] = {field.name: type(field.default) for field in fields(METHODS[name])}
     values = {}
     for option, value in options.items():
         if option not in kinds:
