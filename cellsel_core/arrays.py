@@ -10,3 +10,6 @@ BoolArray = NDArray[np.bool_]
 IntArray = NDArray[np.integer[Any]]
 FloatArray = NDArray[np.floating[Any]]
 Shape = tuple[int, int]
+
+NEIGHBOURS = ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:]))
+"""Pairs of slices that set each pixel beside the one below it, and beside the one to its right."""

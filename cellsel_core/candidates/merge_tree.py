@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from cellsel_core.arrays import BoolArray, FloatArray, IntArray
+from cellsel_core.arrays import NEIGHBOURS, BoolArray, FloatArray, IntArray
 from cellsel_core.candidates.forest import NONE, Forest
 from cellsel_core.candidates.trees import higra
 from cellsel_core.maps.maps import LARGEST_AREA
@@ -50,7 +50,7 @@ class Contacts:
 def contacts(leaves: IntArray, border: FloatArray) -> Contacts:
     count = int(leaves.max()) + 1
     keys, values = [], []
-    for first, second in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+    for first, second in NEIGHBOURS:
         here, there = leaves[first], leaves[second]
         touching = np.nonzero((here != there) & (here != NONE) & (there != NONE))
         here, there = here[touching].astype(np.int64), there[touching].astype(np.int64)

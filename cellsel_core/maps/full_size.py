@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from cellsel_core.arrays import BoolArray, FloatArray, IntArray
+from cellsel_core.arrays import NEIGHBOURS, BoolArray, FloatArray, IntArray
 from cellsel_core.geometry import Box, Region
 from cellsel_core.images.working import WorkingPlane
 
@@ -50,7 +50,7 @@ def full_size_regions(
 
 def _grown(labels: IntArray) -> IntArray:
     grown = labels.copy()
-    for first, second in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+    for first, second in NEIGHBOURS:
         np.maximum(grown[first], labels[second], out=grown[first])
         np.maximum(grown[second], labels[first], out=grown[second])
     return grown

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from cellsel_core.arrays import BoolArray, FloatArray, IntArray, Shape
+from cellsel_core.arrays import NEIGHBOURS, BoolArray, FloatArray, IntArray, Shape
 
 _DOT_SIGMA = 1.5
 
@@ -11,7 +11,7 @@ _DOT_SIGMA = 1.5
 def edges_of(labels: IntArray) -> BoolArray:
     """The pixels on both sides of every change of label."""
     edges = np.zeros(labels.shape, bool)
-    for first, second in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+    for first, second in NEIGHBOURS:
         differs = labels[first] != labels[second]
         edges[first] |= differs
         edges[second] |= differs

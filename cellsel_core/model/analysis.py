@@ -17,7 +17,6 @@ from cellsel_core.geometry import Region
 from cellsel_core.images.plane import Plane
 from cellsel_core.images.tiles import Tile, tiles
 from cellsel_core.images.working import WorkingPlane
-from cellsel_core.maps.cell_size import scale_for
 from cellsel_core.maps.full_size import full_size_regions
 from cellsel_core.maps.maps import Maps
 from cellsel_core.maps.sources import featureless, layers_of
@@ -55,7 +54,7 @@ class Analysis:
 
     def __init__(self, model: Model, plane: Plane, *, keep: bool) -> None:
         self.model = model
-        self.working = WorkingPlane(model.channels_of(plane), scale_for(model.cell_size_in(plane)))
+        self.working = model.working_plane(plane)
         self.tiles = tiles(self.working.shape, TILE_SIDE, HALO)
         self._kept = lru_cache(_KEPT_TILES if keep else 0)(_score)
 

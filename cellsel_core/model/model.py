@@ -21,6 +21,7 @@ from cellsel_core.model.settings import CELL_SIZES_PX, Settings
 from cellsel_core.progress import Reporter, silent
 
 if TYPE_CHECKING:
+    from cellsel_core.images.working import WorkingPlane
     from cellsel_core.maps.sources import Mapper
     from cellsel_core.methods.method import Method
     from cellsel_core.model.analysis import Analysis
@@ -123,6 +124,13 @@ class Model:
                 f"{rescaled:.3g} pixels across: correct the pixel size, or give the cell size."
             )
         return rescaled
+
+    def working_plane(self, plane: Plane) -> WorkingPlane:
+        """This model's channels of the plane, at the scale that it works at."""
+        from cellsel_core.images.working import WorkingPlane
+        from cellsel_core.maps.cell_size import scale_for
+
+        return WorkingPlane(self.channels_of(plane), scale_for(self.cell_size_in(plane)))
 
     @cached_property
     def method(self) -> Method:

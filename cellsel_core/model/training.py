@@ -11,7 +11,7 @@ from cellsel_core.geometry import Box
 from cellsel_core.images.plane import Plane
 from cellsel_core.images.working import WorkingPlane
 from cellsel_core.learning.temperature import fit_temperature
-from cellsel_core.maps.cell_size import scale_for, size_from_marks
+from cellsel_core.maps.cell_size import size_from_marks
 from cellsel_core.maps.finetuning import fine_tune
 from cellsel_core.maps.marked_windows import MarkedWindow, marked_boxes, marked_window
 from cellsel_core.maps.network import UNet, adapted
@@ -95,7 +95,7 @@ def windows_of(model: Model, examples: Sequence[Example], report: Reporter = sil
     """The marked parts of the examples at the working scale, dots having become outlines."""
     places = []
     for example in examples:
-        working = _working(model, example.plane)
+        working = model.working_plane(example.plane)
         places += [(working, example.marks, box) for box in marked_boxes(working, example.marks)]
     order = np.random.default_rng(model.settings.seed).permutation(len(places)).tolist()
     # A large empty area must not crowd out the few windows that hold the cells, nor they it.
@@ -140,7 +140,7 @@ def with_learner(
     if not any(lesson.known.any() for lesson in lessons):
         hint = "" if method.maps == "network" else ", and the options polarity and map_class"
         raise _nothing_marked(windows[0].working.plane, hint)
-    planes = [_working(model, plane) for plane in unlabelled]
+    planes = [model.working_plane(plane) for plane in unlabelled]
     others = unlabelled_lessons(method, mapper, planes, part_of(report, 0.3, 0.5))
     learner = method.fit(lessons, others, settings.seed, part_of(report, 0.5, 1))
     gains = [method.gains(learner, lesson.features) for lesson in lessons]
@@ -157,10 +157,6 @@ def _nothing_marked(plane: Plane, hint: str) -> CellSelError:
         f"Nothing stands out under the marks of {plane.name}: "
         f"check that they belong to this image and channel{hint}."
     )
-
-
-def _working(model: Model, plane: Plane) -> WorkingPlane:
-    return WorkingPlane(model.channels_of(plane), scale_for(model.cell_size_in(plane)))
 
 
 def _holds_cells(working: WorkingPlane, marks: Marks, box: Box) -> bool:
