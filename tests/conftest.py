@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from cellsel_app.cli.main import main
+from systems import move_users_folders
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -17,7 +18,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _cache_of_their_own(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        move_users_folders(patch, tmp_path_factory.mktemp("cache"), "cache")
         yield
 
 

@@ -22,6 +22,7 @@ from cellsel_core.maps.simulator.sample import sample_scene
 from cellsel_core.segmentation.model import Model
 from results.lab import save, save_labels, visible_files
 from scenes import grid_of_discs
+from systems import not_under_wine
 
 
 @pytest.fixture(scope="module")
@@ -135,6 +136,9 @@ print(results.rows[0]["count"] > 0, "torch" in sys.modules)
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "False"]
 
 
+needs_dask = not_under_wine("has too fine a clock: Dask waits for ever for two readings that are the same")
+
+
 @contextmanager
 def cluster(folder, workers):
     """A scheduler's address, its process, and those of its workers, all on loopback."""
@@ -156,6 +160,7 @@ def cluster(folder, workers):
         yield address, scheduler, processes
 
 
+@needs_dask
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(fields, tmp_path):
     (batch, expected), out, done_at_the_kill = fields, tmp_path / "out", []
     with cluster(tmp_path, 2) as (address, _, (doomed, _)):
@@ -170,6 +175,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(fields, tmp_path)
     assert visible_files(out) == expected
 
 
+@needs_dask
 def test_a_clusters_only_worker_does_the_work_and_a_lost_scheduler_ends_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr("cellsel_core.batch.executors._CONNECT_SECONDS", 2)
     with cluster(tmp_path, 1) as (address, scheduler, (worker,)), cluster_pool(address) as pool:
@@ -180,6 +186,7 @@ def test_a_clusters_only_worker_does_the_work_and_a_lost_scheduler_ends_the_run(
             pool.result(partial(time.sleep, 60), scheduler.kill)
 
 
+@needs_dask
 def test_a_task_that_the_cluster_gives_up_is_a_workers_death(tmp_path, monkeypatch):
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
     with cluster(tmp_path, 1) as (address, *_), cluster_pool(address) as pool, pytest.raises(WorkerDied):

@@ -12,6 +12,7 @@ import pytest
 from cellsel_core.fiji import jars
 from cellsel_core.fiji.bridge import Bridge
 from cellsel_core.fiji.installation import DEBIAN_JAR, Installation
+from systems import move_users_folders
 
 
 @pytest.fixture(scope="package")
@@ -96,7 +97,7 @@ def maven(tmp_path, monkeypatch):
         server.asked, server.files = [], {jar.url.removeprefix(address): empty_zip for jar in served}
         monkeypatch.setattr(jars, "JARS", served)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+        move_users_folders(monkeypatch, tmp_path / "data", "data")
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()

@@ -9,11 +9,12 @@ from cellsel_core.errors import reworded
 from cellsel_core.fiji import installation
 from cellsel_core.fiji.errors import FijiNotFound
 from cellsel_core.fiji.installation import Installation, choose_fiji, find_fiji
+from systems import move_users_folders
 
 
 @pytest.fixture(autouse=True)
 def empty_home(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    move_users_folders(monkeypatch, tmp_path, "home")
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("CELLSEL_FIJI", raising=False)
     monkeypatch.setattr(installation, "user_config_path", lambda *_, **__: tmp_path / "config")

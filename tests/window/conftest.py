@@ -12,6 +12,7 @@ from cellsel_app.window import dialogs, problems, theme
 from cellsel_app.window.document.background import WorkerProcesses
 from cellsel_app.window.main_window import MainWindow
 from scenes import grid_of_discs
+from systems import move_users_folders
 
 PATIENCE_MS = 120_000
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -22,7 +23,7 @@ def workers(qapp, tmp_path_factory):
     """Shared, since each takes seconds to import PyTorch."""
     theme.apply_theme("light")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        move_users_folders(patch, tmp_path_factory.mktemp("cache"), "cache")
         patch.setenv("OMP_NUM_THREADS", "1")
         shared = WorkerProcesses()
         yield shared
@@ -32,8 +33,7 @@ def workers(qapp, tmp_path_factory):
 @pytest.fixture
 def app(qtbot, workers, tmp_path, monkeypatch):
     """A `Driver` at the welcome screen. An unexpected error in the window fails the test."""
-    for name in "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DOCUMENTS_DIR":
-        monkeypatch.setenv(name, str(tmp_path / name))
+    move_users_folders(monkeypatch, tmp_path / "user", "config", "log", "documents")
     driver = Driver(qtbot, workers, tmp_path, monkeypatch)
     yield driver
     driver.window.close()

@@ -15,6 +15,7 @@ from PySide6.QtTest import QTest
 from cellsel_app.cli import main
 from cellsel_core import Model, read_plane
 from cellsel_core.project.actions.models import PREVIEW
+from systems import move_users_folders
 
 ALT = Qt.KeyboardModifier.AltModifier
 
@@ -193,8 +194,7 @@ main(["demo"])
 
 
 def test_the_demo_finds_cells_without_pytorch_in_the_windows_process(tmp_path, monkeypatch):
-    for name in "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DOCUMENTS_DIR", "XDG_CACHE_HOME", "HOME":
-        monkeypatch.setenv(name, str(tmp_path))
+    move_users_folders(monkeypatch, tmp_path, "config", "log", "documents", "cache", "home")
     done = subprocess.run([sys.executable, "-c", SAMPLE], capture_output=True, text=True, timeout=240)
     assert (done.returncode, done.stdout) == (0, "6 True set()\n")
 
