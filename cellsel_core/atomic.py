@@ -2,14 +2,19 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from time import sleep
 
 from cellsel_core.errors import CellSelError
 
 SCRATCH_PATTERN = f".partial-{'[0-9a-f]' * 12}.*"
 """Matches what a killed process may leave behind."""
+_PAUSES_S = (0.01, 0.04, 0.15, 0.3, 0.5) if sys.platform == "win32" else ()
+_LONGEST_ON_WINDOWS = 247
+"""For the path of a folder, unless an administrator has lifted the limit. A file's may have 12 more."""
 
 
 @contextmanager
@@ -18,7 +23,7 @@ def replacing(path: Path) -> Iterator[Path]:
     with scratch_beside(path) as scratch, write_errors(path):
         yield scratch
         flush(scratch)
-        scratch.replace(path)
+        rename(scratch, path)
 
 
 def replace_together(changes: Mapping[Path, Path | None]) -> None:
@@ -31,13 +36,13 @@ def replace_together(changes: Mapping[Path, Path | None]) -> None:
         for path in changes:
             aside = discarding.enter_context(scratch_beside(path))
             with write_errors(path), suppress(FileNotFoundError):
-                path.replace(aside)
-                undoing.callback(aside.replace, path)
+                rename(path, aside)
+                undoing.callback(rename, aside, path)
         for path, scratch in reversed(list(changes.items())):
             if scratch:
                 with write_errors(path):
-                    scratch.replace(path)
-                undoing.callback(path.replace, scratch)
+                    rename(scratch, path)
+                undoing.callback(rename, path, scratch)
         undoing.pop_all()
 
 
@@ -52,6 +57,16 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def rename(old: Path, new: Path) -> None:
+    """Windows refuses while either file is open, as it is for a moment in a virus scanner or in OneDrive."""
+    for pause in _PAUSES_S:
+        with suppress(PermissionError):
+            old.replace(new)
+            return
+        sleep(pause)
+    old.replace(new)
 
 
 def flush(path: Path) -> None:
@@ -69,4 +84,7 @@ def write_errors(path: Path) -> Iterator[None]:
         # Windows refuses to replace a file that a spreadsheet has open.
         is_held = isinstance(error, PermissionError) and os.path.isfile(path)  # noqa: PTH113 (never raises)
         hint = "; if it is open in another program, close it" if is_held else ""
+        is_long = len(str(Path(str(error.filename or path)).absolute())) > _LONGEST_ON_WINDOWS
+        if sys.platform == "win32" and is_long and isinstance(error, FileNotFoundError):
+            hint = "; its path is too long for Windows, so choose a folder with a shorter one"
         raise CellSelError(f"{path} could not be written: {error.strerror or error}{hint}.") from error

@@ -10,7 +10,7 @@ import sys
 import venv
 from pathlib import Path
 
-from packing import pack
+from packing import inno_setup, pack
 from product import FOLDER, HERE, ROOT, program_in, version_built_in
 
 
@@ -58,6 +58,8 @@ def main() -> None:
     work, out = arguments.work, arguments.out
     for folder in work, out:
         folder.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "win32" and inno_setup() is None:
+        print("Only the zip will be made. The installer needs Inno Setup 6, with iscc.exe on the path.")
     try:
         print("Installing the wheel and the pinned libraries.", flush=True)
         install(work, out)

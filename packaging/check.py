@@ -16,7 +16,7 @@ from pathlib import Path
 from build import folder_options
 from product import COMMAND, FOLDER, NOTICES, ROOT, WINDOWED, download_name, program_in, version_built_in
 
-LARGEST_ON_LINUX = 400_000_000
+LARGEST_DOWNLOAD = 400_000_000
 _PATIENCE_S = 1200
 _FOR_A_SCREEN = "DISPLAY", "XAUTHORITY"
 _FOR_WINDOWS = "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE", "LOCALAPPDATA"
@@ -55,12 +55,12 @@ def unpack(work: Path, out: Path, into: Path) -> Path:
     stem = out / download_name(version_built_in(work))
     if sys.platform == "darwin":
         return shutil.copytree(work / "frozen" / FOLDER, into / FOLDER, symlinks=True) / "Contents" / "MacOS"
+    archive = Path(f"{stem}.zip" if sys.platform == "win32" else f"{stem}.tar.xz")
+    if (size := archive.stat().st_size) > LARGEST_DOWNLOAD:
+        sys.exit(f"{archive} has {size:,} bytes; the limit is {LARGEST_DOWNLOAD:,}.")
     if sys.platform == "win32":
-        shutil.unpack_archive(f"{stem}.zip", into)
+        shutil.unpack_archive(archive, into)
     else:
-        archive = Path(f"{stem}.tar.xz")
-        if (size := archive.stat().st_size) > LARGEST_ON_LINUX:
-            sys.exit(f"{archive} has {size:,} bytes; the limit is {LARGEST_ON_LINUX:,}.")
         subprocess.run(["tar", "-xf", archive, "-C", into], check=True)
     return into / FOLDER
 

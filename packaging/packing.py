@@ -41,15 +41,21 @@ def _without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member
 
 
-def pack_for_windows(frozen: Path, stem: Path, version: str) -> list[Path]:
+def inno_setup() -> str | None:
+    """The compiler of the Windows installer, if it is installed."""
     usual = Path(os.environ.get("PROGRAMFILES(X86)", ""), "Inno Setup 6")
-    compiler = shutil.which("iscc") or shutil.which("iscc", path=usual)
-    if compiler is None:
-        sys.exit("The installer needs Inno Setup 6: install it, or put its iscc.exe on the path.")
+    return shutil.which("iscc") or shutil.which("iscc", path=usual)
+
+
+def pack_for_windows(frozen: Path, stem: Path, version: str) -> list[Path]:
     for program in frozen.glob("*.exe"):
         _sign_for_windows(program)
     archive = Path(shutil.make_archive(str(stem), "zip", frozen.parent, frozen.name))
     installer = Path(f"{stem}-setup.exe")
+    # One from an earlier build would pass for this one's.
+    installer.unlink(missing_ok=True)
+    if (compiler := inno_setup()) is None:
+        return [archive]
     values = {"Version": version, "Frozen": frozen, "Windowed": WINDOWED, "Icon": frozen / "_internal" / ICON}
     defines = [f"/D{name}={value}" for name, value in values.items()]
     script = HERE / "windows" / "installer.iss"

@@ -50,7 +50,7 @@ jobs:
           PIP_EXTRA_INDEX_URL: ${{ vars.PYTORCH_CPU_INDEX }}
         run: |
           GOBIN="$RUNNER_TEMP/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
-          PATH="$PATH:$RUNNER_TEMP/bin" .ci/run
+          PATH="$PATH:$RUNNER_TEMP/bin" .ci/run --no-wine
 
       - name: Test
         if: runner.os != 'Linux'

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cellsel_core.files.naming import made_unique, output_names, plane_suffixes
 from cellsel_core.images.fields.frame_numbers import with_skipped
 from cellsel_core.images.plane import Position
+from cellsel_core.portability import unreserved
 
 _NUMBER = re.compile(r"(\d+)")
 _SAYS_TIME = re.compile(r"(^|[^a-z])(t|tp|time|timepoint|frame)[ _-]?$", re.IGNORECASE)
@@ -78,7 +79,7 @@ def _numbered_movies(files: dict[Path, int]) -> list[tuple[Path, dict[int, int]]
     movies: dict[Path, dict[int, int]] = defaultdict(dict)
     for path, words in parts.items():
         before = _SAYS_TIME.sub(r"\1", "".join(words[:at]))
-        name = (before + "".join(words[at + 1 :])).strip(" _-.") or "frames"
+        name = unreserved((before + "".join(words[at + 1 :])).strip(" _-.") or "frames")
         if int(words[at]) in movies[path.with_stem(name)]:
             movies[path][0] = files[path]
         else:

@@ -38,6 +38,7 @@ from cellsel_core.batch.tracking import CTC, find_candidates, plan_movies, track
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import Exporter
 from cellsel_core.files.naming import full_path
+from cellsel_core.portability import hide
 from cellsel_core.progress import Progress, Reporter, part_of, silent
 from cellsel_core.results.experiment import PlaneEntry, Results
 from cellsel_core.results.export.writing import RUN, TRACKS, Outputs, write_results
@@ -188,6 +189,8 @@ def _locked(store: Path, out: Path | None) -> Iterator[None]:
     lock = ExitStack()
     try:
         store.mkdir(parents=True, exist_ok=True)
+        if store.name == STORE:
+            hide(store)
         lock.enter_context(FileLock(store / "lock", timeout=0))
     except Timeout:
         raise CellSelError(f"Another run is writing to {out or store}: wait for it, or stop it.") from None

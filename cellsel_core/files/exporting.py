@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cellsel_core.atomic import flush, replace_together, replacing, scratch_beside, write_errors
 from cellsel_core.errors import CellSelError, Remedy
+from cellsel_core.portability import hide
 
 RECEIPTS = ".cellsel-exports"
 PICTURE_SIGNATURE = "Drawn by CellSel"
@@ -96,6 +97,7 @@ class Exporter:
         # The receipt goes first and covers both, so that a crash leaves a file that we still know.
         receipt = self._receipt(path)
         receipt.parent.mkdir(parents=True, exist_ok=True)
+        hide((self.root or path.parent) / RECEIPTS)
         receipt.write_bytes(f"{new}\n{old * is_ours}".encode())
 
     def _receipt(self, path: Path) -> Path:

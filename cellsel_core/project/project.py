@@ -20,6 +20,7 @@ from cellsel_core.corrections.user_marks import Mark
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.naming import full_path
 from cellsel_core.images.display import OutlineStyle
+from cellsel_core.portability import hide
 from cellsel_core.project.storage import backups, tables
 from cellsel_core.project.storage.paths import ImagePaths, real_path
 from cellsel_core.project.storage.records import (
@@ -398,5 +399,6 @@ class Project:
         except OSError as error:
             return f"could not be locked ({error.strerror or error})"
         self._lock = lock
+        hide(Path(lock.lock_file))
         backups.remove_unfinished(self.path)
         return ""

@@ -21,6 +21,7 @@ from cellsel_core.images.finding import find_images, images_in
 from cellsel_core.images.formats.ome_zarr import well_and_site
 from cellsel_core.images.reading import AS_SAVED, Reading
 from cellsel_core.phrases import joined_with_and, plural
+from cellsel_core.portability import unreserved
 
 _NEVER_GROUPED = "", ".zarr", ".svs", ".ndpi", ".scn", ".qptiff"
 """Slides with different stains are different sections, and an OME-Zarr folder holds its own channels."""
@@ -303,7 +304,7 @@ def _field_of(
     steps = {later - earlier for earlier, later in pairwise(ts)}
     files = FieldFiles(
         tuple(_relative(path, first) if path else "" for path in paths),
-        _relative(Path(name), first),
+        _relative(Path(name).parent / unreserved(Path(name).name), first),
         tuple(channels),
         len(zs),
         len(ts),

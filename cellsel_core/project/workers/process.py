@@ -204,8 +204,8 @@ def _serve(inbox: Connection, outbox: Connection, module: str, threads: int, nic
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for name in "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS":
         os.environ.setdefault(name, str(threads))
-    if niceness and hasattr(os, "nice"):
-        os.nice(niceness)
+    if niceness:
+        _lower_priority(niceness)
     # A short task must not wait long for its turn behind another lane.
     sys.setswitchinterval(0.0005)
     lanes: dict[str, SimpleQueue[Any]] = {}
@@ -235,6 +235,16 @@ def _serve(inbox: Connection, outbox: Connection, module: str, threads: int, nic
             lanes[lane].put((ticket, task, arguments))
     # The window has closed or died.
     os._exit(0)
+
+
+def _lower_priority(niceness: int) -> None:
+    if sys.platform == "win32":
+        import psutil
+
+        # The only class below this one would starve the work whenever anything else runs.
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
+        os.nice(niceness)
 
 
 def _run(

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from cellsel_core.portability import unreserved
+
 _UNITS = {
     **{
         f"_{length}_per_{time}": f" ({shown}/{time})"
@@ -66,4 +68,5 @@ def format_p(p_value: float) -> str:
 
 def safe_file_name(text: str) -> str:
     """Turn a name that a user typed into one part of a path that is valid on every system."""
-    return "".join(each if each.isalnum() or each in "-_ " else "_" for each in text).strip()[:80] or "_"
+    plain = "".join(each if each.isalnum() or each in "-_ " else "_" for each in text)
+    return unreserved(plain.strip()[:80].rstrip() or "_")
