@@ -5,9 +5,11 @@ import pytest
 import typer
 
 from cellsel_app.cli.main import app
+from cellsel_app.manual import contents, read_page
+from cellsel_resources import MANUAL
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(MANUAL.rglob("*.md"))]
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):
@@ -20,13 +22,24 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+def test_links_anchors_and_pictures_lead_somewhere(page):
+    for link in read_page(page).links:
+        assert link.path.exists(), link
+        if link.anchor:
+            assert link in [section.link for section in read_page(link.path).sections]
+
+
+def test_the_start_page_names_every_page_and_every_picture_is_shown():
+    linked = {link.path for page in PAGES for link in read_page(page).links}
+    assert set(contents()) == set(MANUAL.rglob("*.md"))
+    assert set(MANUAL.glob("pictures/*")) <= linked
+
+
+def test_the_self_test_misses_a_picture(cellsel, monkeypatch):
+    assert f"{len(contents())} pages" in cellsel("self-test", "manual").out
+    exists = Path.exists
+    monkeypatch.setattr(Path, "exists", lambda path, **how: path.suffix != ".png" and exists(path, **how))
+    assert "The manual lacks" in cellsel("self-test", "manual").out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

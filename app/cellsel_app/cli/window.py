@@ -19,21 +19,21 @@ def open_window(
     for path in paths or ():
         if not path.exists():
             raise CellSelError(f"{path} does not exist.")
-    _show(paths or [], sample=False)
+    _show(paths or [])
 
 
 def demo(
-    movie: Annotated[bool, typer.Option("--movie", help="A time-lapse of dividing nuclei.")] = False,
-    stack: Annotated[bool, typer.Option("--stack", help="A z-stack, to find cells in 3-D.")] = False,
+    sample: Annotated[str, typer.Argument(help="count, classes, plate, slide, movie or stack.")] = "count",
 ) -> None:
-    """Open the window on a simulated sample."""
-    from cellsel_core.project.sample import sample_movie, sample_stack_path
+    """Open the window on a simulated sample. Each has a tutorial in the Help menu's manual."""
+    from cellsel_core.project.sample import SAMPLES
 
-    paths = [make() for make, is_wanted in ((sample_movie, movie), (sample_stack_path, stack)) if is_wanted]
-    _show(paths, sample=not paths)
+    if sample not in SAMPLES:
+        raise CellSelError(f"There is no sample '{sample}'; the samples are {', '.join(SAMPLES)}.")
+    _show([], sample)
 
 
-def _show(paths: list[Path], *, sample: bool) -> None:
+def _show(paths: list[Path], sample: str | None = None) -> None:
     # Without a display, Qt would abort with a page about plugins.
     settings = "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"
     if sys.platform not in ("win32", "darwin") and not any(map(os.environ.get, settings)):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from cellsel_app.self_test import files, finding, window
+from cellsel_app.self_test import files, finding, manual, window
 from cellsel_app.self_test.sample_data import SampleData
 from cellsel_core.errors import CellSelError
 from cellsel_core.segmentation.methods.catalogue import METHODS
@@ -23,6 +23,7 @@ CHECKS: dict[str, SelfCheck] = {
     "qp": finding.solve_qp,
     **{method: partial(finding.train_and_find, method) for method in METHODS},
     "batch": finding.run_in_parallel,
+    "manual": manual.read_manual,
     "window": window.open_and_find,
 }
 

@@ -33,7 +33,7 @@ from cellsel_core.files.qupath.geojson_reading import GEOJSON_ENDINGS
 from cellsel_core.images.reading import IMAGE_ENDINGS, find_images
 from cellsel_core.project.actions.plates import imaged_wells
 from cellsel_core.project.project import Project
-from cellsel_core.project.sample import sample_folder
+from cellsel_core.project.sample import SAMPLES
 from cellsel_core.project.storage import backups
 from cellsel_core.project.storage.naming import PROJECT_ENDING, documents_folder, is_project, project_for
 from cellsel_core.project.storage.paths import real_path
@@ -66,11 +66,12 @@ class MainWindow(QMainWindow):
             choose_images=self.choose_images,
             choose_project=self.choose_project,
             open_sample=self.open_sample,
+            open_manual=lambda: self.menus.open_manual(),
             save=lambda: self.tell("Every change is saved as you make it."),
             save_copy=self.save_copy,
             close_project=self.close_project,
         )
-        self._menus = Menus(self, self._commands)
+        self.menus = Menus(self, self._commands)
         problems.listeners.append(self.show_error)
         self.close_project()
         self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
@@ -135,8 +136,8 @@ class MainWindow(QMainWindow):
             lambda: Project.create(path) if may_create and not path.exists() else Project(path), show, fail
         )
 
-    def open_sample(self) -> None:
-        self._threads.run(sample_folder, lambda folder: self.open_paths([folder]))
+    def open_sample(self, name: str) -> None:
+        self._threads.run(SAMPLES[name].write, lambda path: self.open_paths([path]))
 
     def choose_images(self) -> None:
         if paths := dialogs.choose_files(self, "Open images", IMAGE_ENDINGS):
@@ -164,7 +165,7 @@ class MainWindow(QMainWindow):
     def close_project(self) -> None:
         self._close_document()
         self.setCentralWidget(Welcome(self._commands, self.open_project))
-        self._menus.show_for(None)
+        self.menus.show_for(None)
         self.setWindowTitle("CellSel")
 
     def take_drop(self, paths: Sequence[Path]) -> None:
@@ -270,7 +271,7 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(workspace)
         workspace.show()
         workspace.canvas.setFocus()
-        self._menus.show_for(workspace)
+        self.menus.show_for(workspace)
         self.setWindowTitle(f"{workspace.document.project.path.stem} – CellSel")
         note_recent(workspace.document.project.path)
         for then in calls:
@@ -279,7 +280,7 @@ class MainWindow(QMainWindow):
     def _close_document(self) -> None:
         if workspace := self.workspace or self._opening:
             self.workspace = self._opening = None
-            self._menus.show_for(None)
+            self.menus.show_for(None)
             workspace.hide()
             workspace.document.close()
             workspace.deleteLater()

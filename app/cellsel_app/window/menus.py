@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QMainWindow, QMenu
@@ -16,33 +16,44 @@ from cellsel_app.window.problems import log_path
 from cellsel_app.window.widgets import action
 from cellsel_app.window.workspace import Workspace
 from cellsel_core import __version__
+from cellsel_core.project.sample import SAMPLES
+
+if TYPE_CHECKING:
+    from cellsel_app.window.manual_window import ManualWindow
 
 MenuEntry = QAction | QMenu | None
 """None is a separating line."""
 
-_MOUSE = """\
-Pan: Space+drag, or drag with the middle or right button
-Zoom: scroll or pinch
-Remove a mark or a cell: Alt+click or Ctrl+click
-Add to a cell, or subtract: hold Shift or Alt while drawing
-Keep the selected cells: Enter
-Reject them, or remove your marks: Delete or Backspace
-Show or hide a channel: 1 to 9
-Brush size: [ and ]
-Cancel an outline or a selection: Esc
-
-The menus show the other keys."""
-if sys.platform == "darwin":
-    _MOUSE = _MOUSE.replace("Ctrl", "Cmd").replace("Alt", "Option")
+_HELP_PAGES = {
+    "Dataset": "window.md#1-dataset",
+    "Annotate": "window.md#2-annotate",
+    "Train": "window.md#3-train",
+    "Review": "window.md#4-review",
+    "Cells": "window.md#5-results",
+    "Regions": "results.md#regions",
+    "Markers": "results.md#markers",
+    "Groups": "results.md#conditions-and-replicates",
+    "Plate": "plates.md",
+    "Check the count": "evaluation.md#check-the-count",
+    "Classes": "classes.md",
+    "Track": "tracking.md",
+}
+"""By the title of a panel, or of a page of the Results panel."""
 
 
 class Menus:
     def __init__(self, window: QMainWindow, commands: FileCommands) -> None:
-        self._opening = [
+        self._window = window
+        self._workspace: Workspace | None = None
+        self.manual: ManualWindow | None = None
+        samples = QMenu("Open a sample", window)
+        for name, sample in SAMPLES.items():
+            samples.addAction(action(window, sample.title, partial(commands.open_sample, name)))
+        self._opening: list[MenuEntry] = [
             action(window, "Open a folder of images…", commands.choose_folder, ["Ctrl+Shift+O"]),
             action(window, "Open images…", commands.choose_images, ["Ctrl+O"]),
             action(window, "Open a project…", commands.choose_project),
-            action(window, "Open the sample", commands.open_sample),
+            samples,
         ]
         self._saving = [
             action(window, "Save", commands.save, ["Ctrl+S"]),
@@ -52,7 +63,9 @@ class Menus:
         self._quit = action(window, "Quit", window.close, ["Ctrl+Q"])
         about = f"CellSel {__version__}\n\nErrors are logged in {log_path()}"
         self._help = [
-            action(window, "Keys and mouse", lambda: dialogs.ask(window, _MOUSE, {}, decline="OK"), ["F1"]),
+            action(window, "Help with this step", self._help_with_step, ["F1"]),
+            action(window, "Manual", self.open_manual),
+            action(window, "Keys and mouse", partial(self.open_manual, "window.md#keys-and-mouse")),
             action(window, "About CellSel", lambda: dialogs.ask(window, about, {}, decline="OK")),
         ]
         self._themes, group = QMenu("Theme", window), QActionGroup(window)
@@ -68,6 +81,7 @@ class Menus:
 
     def show_for(self, workspace: Workspace | None) -> None:
         """Fill the menus for an open project, or for the welcome page."""
+        self._workspace = workspace
         for each in self._saving:
             each.setEnabled(workspace is not None)
         entries: dict[str, Sequence[MenuEntry]] = {
@@ -100,6 +114,24 @@ class Menus:
                     menu.addMenu(entry)
                 else:
                     menu.addAction(entry)
+
+    def open_manual(self, address: str = "index.md") -> None:
+        # Imported here, so that the window starts without the Markdown reader.
+        from cellsel_app.manual import Link
+        from cellsel_app.window.manual_window import ManualWindow
+
+        if self.manual is None:
+            self.manual = ManualWindow()
+            self._window.destroyed.connect(self.manual.deleteLater)
+        self.manual.open(Link.to(address))
+
+    def _help_with_step(self) -> None:
+        if (workspace := self._workspace) is None:
+            return self.open_manual()
+        title, results = workspace.step, workspace.results
+        if title == results.title:
+            title = results.pages[results.tabs.currentIndex()].title
+        return self.open_manual(_HELP_PAGES[title])
 
 
 def _choose_theme(choice: str) -> None:

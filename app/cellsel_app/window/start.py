@@ -38,7 +38,7 @@ class _Application(QApplication):
             self.files_opened.emit(paths)
 
 
-def start(paths: Sequence[Path], *, sample: bool = False) -> int:
+def start(paths: Sequence[Path], *, sample: str | None = None) -> int:
     """Run the window until it is closed, and return the exit code."""
     application = _Application(["CellSel"])
     application.setDesktopFileName("cellsel")
@@ -50,7 +50,7 @@ def start(paths: Sequence[Path], *, sample: bool = False) -> int:
     )
     if sample or paths:
         QTimer.singleShot(
-            0, problems.guarded(window.open_sample if sample else lambda: window.open_paths(paths))
+            0, problems.guarded(lambda: window.open_sample(sample) if sample else window.open_paths(paths))
         )
     try:
         return application.exec()

@@ -11,6 +11,7 @@ from cellsel_app.window.file_commands import FileCommands
 from cellsel_app.window.preferences import recent_projects
 from cellsel_app.window.theme import glyph
 from cellsel_app.window.widgets import button, column, frame, heading, label, note, row
+from cellsel_core.project.sample import SAMPLES
 
 _WIDTH = 460
 
@@ -20,6 +21,10 @@ class Welcome(QWidget):
         super().__init__()
         logo = QLabel(pixmap=glyph("cellsel", side=256), scaledContents=True)
         logo.setFixedSize(68, 68)
+        samples = [
+            button(sample.title, partial(commands.open_sample, name), "link")
+            for name, sample in SAMPLES.items()
+        ]
         recent = [
             row(
                 button(self._cut(path.stem, 200), partial(open_project, path), "link"),
@@ -47,11 +52,12 @@ class Welcome(QWidget):
             ),
             note("Or drop them here: TIFF, ND2, CZI, LIF, PNG or JPEG."),
             row(
-                button("Try the sample", commands.open_sample, "link"),
                 button("Open a project…", commands.choose_project, "link"),
+                button("Read the manual", commands.open_manual, "link"),
                 None,
                 spacing=24,
             ),
+            column(heading("Try a sample"), row(*samples, None, spacing=18), spacing=2),
             *([column(heading("Recent projects"), *recent, spacing=2)] if recent else []),
             spacing=16,
         )
