@@ -104,7 +104,7 @@ def _stack() -> Path:
     from cellsel_core.maps.simulator.stacks import sample_stack
 
     if not (path := documents_folder() / "Sample stack" / "nuclei.tif").exists():
-        sample_stack(shape=(30, 192, 192)).save(path)
+        sample_stack(shape=(30, 192, 192)).save(path, ("DAPI", "Sox2"))
     return path
 
 

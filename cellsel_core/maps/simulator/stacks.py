@@ -20,11 +20,12 @@ class SimulatedStack(NamedTuple):
     labels: IntArray
     spacing_um: tuple[float, float, float]
 
-    def save(self, path: Path) -> None:
-        """Write the image as a calibrated ImageJ hyperstack."""
+    def save(self, path: Path, names: tuple[str, ...] = ()) -> None:
+        """Write the image as a calibrated ImageJ hyperstack, perhaps with the channels' names."""
         import tifffile
 
         metadata = {"axes": "ZCYX", "unit": "um", "spacing": self.spacing_um[0]}
+        metadata |= {"Labels": names * len(self.image)} if names else {}
         with replacing(path) as scratch:
             tifffile.imwrite(
                 scratch, self.image, imagej=True, resolution=(1 / _PIXEL_UM,) * 2, metadata=metadata

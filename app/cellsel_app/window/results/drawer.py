@@ -202,7 +202,7 @@ class Drawer(QWidget):
         elif kind == "tracks":
             names = [name for name in snapshot.tables["tracks"][0] if name.startswith(_OF_TRACKS)]
         options = [(heading(name), name) for name in names]
-        starts = "percent_positive", "volume_um3", "area_um2", "area_px"
+        starts = "percent_positive", "percent_class", "volume_um3", "area_um2", "area_px"
         usual = next((at for start in starts for at, name in enumerate(names) if name.startswith(start)), 0)
         ratios = (name for name in _in_order(snapshot.measures, snapshot.results) if "nc_ratio_" in name)
         if (ratio := next(ratios, None)) in names and not snapshot.results.settings.markers:
