@@ -16,6 +16,7 @@ FORMS = {
     "a01;DMSO;-;new|A 2;taxol;0,50uM;|b1;dmso;;|B02;Taxol;10.0 μM;",
     "rows and columns": "row,col,compound,dose (uM)|A,1,DMSO,|1,2,taxol,0.5|2,1,DMSO,NA|B,2,taxol,1e1",
     "blocks and units": "wells,compound,conc,unit|A1:B1,DMSO,,|A2,taxol,0.5,uM|B2,taxol,10,uM",
+    "units apart": "unit,well,compound,dose|,A1:B1,DMSO,|uM,A2,taxol,.5|uM,B2,taxol,10",
     "stacked grids": "compound,1,2|A,DMSO,taxol|B,DMSO,taxol||Dose (µM)|,1,2|A,,0.5|B,,10",
     "touching grids": "Compound|,1,2|A,DMSO,taxol|B,DMSO,taxol|dose_uM,1,2|A,,0.5|B,,10",
     "grids side by side": "drug\t\t\t\tdose [µM]\t\t|\t1\t2\t\t\t1\t2|"
@@ -41,6 +42,21 @@ def test_every_form_gives_the_same_conditions(read, form):
 
 def test_a_space_between_thousands_keeps_the_dose_a_number(read):
     assert groups(read("well;dose (nM)|A1;1\u00a0000|A2;2 500,5")) == {"A01": "1000 nM", "A02": "2500.5 nM"}
+
+
+@pytest.mark.parametrize(
+    ("text", "conditions"),
+    [
+        ("well,dose,drug,unit|A1,10,5-FU,nM|A2,10,5-FU,uM", ["10 nM / 5-FU", "10 µM / 5-FU"]),
+        ("well,dose,unit,time,units|A1,1,nM,2,h|A2,1,nM,2,d", ["1 nM / 2 h", "1 nM / 2 d"]),
+        ("well,drug,unit|A1,x,left|A2,x,right", ["x / left", "x / right"]),
+        ("well,EGF,TGF|A1,–,-|A2,+,-|A3,-,+|A4,+,+", ["- / -", "+ / -", "- / +", "+ / +"]),
+        ("well;drug;dose (nM)|A1;1,25(OH)2D3;3.125", ["1,25(OH)2D3 / 3.125 nM"]),
+        ("plate,well,drug|P11,A1,x|P1_1,A1,y", ["x", "y"]),
+    ],
+)
+def test_all_that_tells_wells_apart_is_kept(read, text, conditions):
+    assert list(read(text).conditions) == conditions
 
 
 def test_a_workbook_with_a_sheet_for_each_factor_and_merged_cells(tmp_path):
@@ -111,6 +127,9 @@ def test_two_columns_that_could_be_the_replicate_are_asked_about(read):
             "a gap in the numbers above its grid, before 2 in row 1",
         ),
         ("drug,1,2,x,4,5|A,ara,ara,ara,dox,dox", "a gap in the numbers above its grid, before 4 in row 1"),
+        ("well,EGF,TGF|A1,yes,|A2,,yes", "no TGF for well A01"),
+        ("well,dose,unit|A1,1,nM|A2,2,", "no unit for dose in row 3"),
+        ("plate,well,drug|Plate 1,A1,x|plate_01,A1,y", "both 'x' and 'y'"),
         ("well,dose|A1,#DIV/0!", "a spreadsheet's error"),
         ("well,protein|A1,Tau|A2,TAU", "'Tau' and, in well A02, 'TAU'"),
         ("well,notes|A1,x", "nothing that tells conditions apart"),

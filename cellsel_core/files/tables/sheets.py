@@ -124,7 +124,7 @@ class SheetCells(NamedTuple):
     rows: list[SheetRow]
 
 
-def read_cells(path: Path, max_bytes: int) -> list[SheetCells]:
+def read_all_sheets(path: Path, max_bytes: int) -> list[SheetCells]:
     """Each visible sheet of a small workbook, with merged cells filled in; or text, cut at each separator."""
     from openpyxl import load_workbook
 

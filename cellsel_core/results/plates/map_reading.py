@@ -13,7 +13,7 @@ from typing import NamedTuple
 from cellsel_core.errors import CellSelError, Message, Remedy
 from cellsel_core.files.limits import check_limit
 from cellsel_core.files.tables.csv_writing import unescaped
-from cellsel_core.files.tables.sheets import Sheet, SheetCells, read_cells, table_under_header
+from cellsel_core.files.tables.sheets import Sheet, SheetCells, read_all_sheets, table_under_header
 from cellsel_core.images.fields.wells import ROW_NAMES, row_and_column, well_name
 from cellsel_core.results.groups.column_roles import (
     IGNORE,
@@ -41,7 +41,9 @@ _AMOUNT = re.compile(r"(\d*[.,]?\d+(?:[eE][-+]?\d{1,2})?)\s*([pnuµμm]?M|[pnuµ
 _THOUSANDS_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 _FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,}[!?]")
-_EMPTY = "", "-", "–", "na", "n/a", "nan", "#n/a"
+_MINUS = "-", "–", "\N{MINUS SIGN}"
+_EMPTY = "", *_MINUS, "na", "n/a", "nan", "#n/a"
+_DOSE = "dose", "conc"
 
 
 class _Value(NamedTuple):
@@ -68,7 +70,7 @@ def read_plate_map(
     >>> plate_map = read_plate_map(Path("map.xlsx"))
     >>> batch = Batch(jobs, {"cells": Model.base()}, plate_map=plate_map)
     """
-    sheets, known = read_cells(path, _MAX_BYTES), {plate_key(plate) for plate in plates if plate}
+    sheets, known = read_all_sheets(path, _MAX_BYTES), {plate_key(plate) for plate in plates if plate}
     found = filter(None, (_listed(path, sheet, known) or _in_grids(path, sheet, known) for sheet in sheets))
     # Text is tried with each separator, and the first that fits is the one.
     typed = next(found, []) if sheets and sheets[0].separator else list(chain.from_iterable(found))
@@ -77,7 +79,14 @@ def read_plate_map(
             f"{path} is not a plate map: it needs a column named well, or a grid with the numbers 1, 2, 3 "
             "above it and the letters A, B, C to its left."
         )
-    columns = _by_column(path, [value for value in typed if value.text.casefold() not in _EMPTY])
+    # Where a plus says that something was added, a minus is a value too.
+    signed = {value.column for value in typed if unescaped(value.text) == "+"}
+    typed = [
+        value._replace(text="-") if value.column in signed and value.text in _MINUS else value
+        for value in typed
+        if value.text.casefold() not in _EMPTY or (value.column in signed and value.text in _MINUS)
+    ]
+    columns = _by_column(path, typed)
     own_roles = _roles(path, columns, roles)
     for (name, texts), role in zip(columns.items(), own_roles, strict=True):
         if role != IGNORE:
@@ -90,16 +99,18 @@ def read_plate_map(
 
 def _by_column(path: Path, values: Sequence[_Value]) -> dict[str, dict[Well, str]]:
     """What is given for no plate in particular, such as the doses, goes to every plate."""
-    plates = list(dict.fromkeys(value.well.plate for value in values if value.well.plate)) or [""]
+    plates: dict[str, str] = {}
+    for plate in dict.fromkeys(value.well.plate for value in values if value.well.plate):
+        plates.setdefault(plate_key(plate), plate)
     columns: dict[str, dict[Well, str]] = {}
     spellings: dict[str, str] = {}
-    point_may_group = any(re.match(r"\d+,\d", value.text) for value in values)
+    point_may_group = any("," in value.text and _AMOUNT.fullmatch(value.text) for value in values)
     for well, header, text in values:
         name, unit = _name_and_unit(header)
         texts = columns.setdefault(spellings.setdefault(name.casefold(), name), {})
         where = f"{path} has {text} in well {well}"
         text = _amount(" ".join(unescaped(text).split()), unit, where, name, point_may_group=point_may_group)
-        for plate in [well.plate] if well.plate else plates:
+        for plate in [plates[plate_key(well.plate)]] if well.plate else plates.values() or [""]:
             if (other := texts.setdefault(Well(plate, well.name), text)) != text:
                 raise CellSelError(
                     f"{path} gives well {well} both '{other}' and '{text}' for {name}: name each factor "
@@ -119,7 +130,7 @@ def _amount(text: str, unit: str, where: str, column: str, *, point_may_group: b
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise CellSelError(f"{where}, which is a spreadsheet's error.")
     match = _AMOUNT.fullmatch(_THOUSANDS_SPACE.sub("", text.translate(_FULL_WIDTH_TO_ASCII)))
-    if not (match and (match[2] or unit or column.casefold().startswith(("dose", "conc")))):
+    if not (match and (match[2] or unit or column.casefold().startswith(_DOSE))):
         return text
     if ("," in match[1] or point_may_group) and may_be_thousands(match[1]):
         sign = "comma" if "," in match[1] else "point"
@@ -168,13 +179,12 @@ def _listed(path: Path, cells: SheetCells, known: Collection[str]) -> list[_Valu
         return []
     plate, named, row, column = (sheet.column(*keys) for keys in (_PLATE, _WELL, _ROW, _COLUMN))
     plate = plate if plate is not None and any(fields[plate] for _, fields in sheet.rows) else None
-    units = [at for at, key in enumerate(sheet.keys) if at and re.fullmatch(r"(dose|conc\w*)?units?", key)]
     # The column with no header is the row numbers of R or pandas.
     used = [
-        at
-        for at, name in enumerate(sheet.header)
-        if at not in (plate, named, row, column, *units) and (name or at)
+        at for at, name in enumerate(sheet.header) if at not in (plate, named, row, column) and (name or at)
     ]
+    units = _unit_columns(sheet, used)
+    used = [at for at in used if at not in units.values()]
     names = [sheet.header[at] or f"column {at + 1}" for at in used]
     if repeated := [name for name, count in Counter(map(str.casefold, names)).items() if count > 1]:
         raise CellSelError(f"{path} has more than one column named {repeated[0]}.")
@@ -197,16 +207,34 @@ def _listed(path: Path, cells: SheetCells, known: Collection[str]) -> list[_Valu
             raise CellSelError(f"{path} has '{text[:40]}' in row {line}, which is not a well such as B2.")
         check_limit(path, len(values) + len(wells) * len(used), _MAX_VALUES, "entries")
         for at, name in zip(used, names, strict=True):
-            typed = (
-                f"{fields[at]} {fields[at + 1]}"
-                if at + 1 in units and fields[at][:1].isdecimal()
-                else fields[at]
-            )
+            typed = fields[at]
+            if at in units and _is_bare_number(typed):
+                if not fields[units[at]] and re.search("[1-9]", typed):
+                    raise CellSelError(f"{path} has no unit for {name} in row {line}: fill it in.")
+                typed += f" {fields[units[at]]}"
             values += (
                 _Value(Well(sheet_plate if plate is None else fields[plate], well), name, typed)
                 for well in wells
             )
     return values
+
+
+def _unit_columns(sheet: Sheet, used: Sequence[int]) -> dict[int, int]:
+    """By a column of numbers, the column of their units: for the doses, or else for those on its left."""
+    keys, found = sheet.keys, dict[int, int]()
+    numbers = [at for at in used if any(_is_bare_number(fields[at]) for _, fields in sheet.rows)]
+    doses = [at for at in numbers if keys[at].startswith(_DOSE) and not _name_and_unit(sheet.header[at])[1]]
+    for unit in used:
+        if re.fullmatch(r"(dose|conc\w*)?units?", keys[unit]) and any(row[unit] for _, row in sheet.rows):
+            free = [
+                (at not in doses, at > unit, abs(unit - at), at) for at in numbers if at not in (*found, unit)
+            ]
+            found |= {min(free)[-1]: unit} if free else {}
+    return found
+
+
+def _is_bare_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[.,]?\d[\d.,\s]*([eE][-+]?\d+)?", text))
 
 
 def _wells_in(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from cellsel_core.errors import CellSelError
 from cellsel_core.images.fields.wells import WellSite
+from cellsel_core.phrases import plural
 
 
 class Well(NamedTuple):
@@ -138,7 +139,7 @@ class PlateMap:
         unit = " and ".join(
             name for name, role in zip(self.columns, self.roles, strict=True) if role == "replicate"
         )
-        text = f"{self.name}: {count} condition{'s' * (count != 1)} by {' and '.join(self.factors)}; "
+        text = f"{self.name}: {plural(count, 'condition')} by {' and '.join(self.factors)}; "
         text += f"n counts {f'each {unit}' if unit else 'wells'}."
         return text + (
             f" It leaves out {len(left_out)} of the wells, such as {left_out[0]}." if left_out else ""
@@ -171,14 +172,18 @@ def wells_of(sites: Iterable[WellSite | None]) -> list[Well]:
 
 def plate_key(name: str) -> str:
     """The form in which plates' names are compared: "Plate 01", "plate_1" and "1" are alike."""
-    return re.sub(r"^plate|[\W_]|(?<!\d)0+(?=\d)", "", name.casefold())
+    plain = re.sub(r"^plate|(?<!\d)0+(?=\d)", "", name.casefold())
+    return " ".join(re.sub(r"[\W_]", "", part) for part in re.split(r"(?<=\d)[\W_]+(?=\d)", plain))
 
 
 def _has_gap(values: tuple[str, ...], others: Iterable[tuple[str, ...]]) -> bool:
-    """Whether it is a dose of nothing, or another condition has the same values and fills its blanks."""
+    """Whether it is a dose of nothing, or another condition fills its blanks or would get the same name."""
     if all(values) or not any(values):
         return False
-    return all(re.fullmatch(r"[\d.]+( \S+)?", value) for value in values if value) or any(
-        other != values and all(mine in ("", theirs) for mine, theirs in zip(values, other, strict=True))
+    filled = [*filter(None, values)]
+    return all(re.fullmatch(r"[\d.]+( \S+)?", value) for value in filled) or any(
+        filled == [*filter(None, other)]
+        or all(mine in ("", theirs) for mine, theirs in zip(values, other, strict=True))
         for other in others
+        if other != values
     )
