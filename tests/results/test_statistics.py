@@ -20,7 +20,7 @@ from cellsel_core.results.settings import Marker, ResultSettings
 from cellsel_core.results.statistics.comparisons import comparison_rows, difference_of, holm
 from cellsel_core.results.statistics.controls import control_among, in_order, zero_dose_of
 from cellsel_core.results.statistics.dose_response import fit_curve
-from cellsel_core.results.statistics.doses import dose_in
+from cellsel_core.results.statistics.doses import dose_in, doses_in
 from results.lab import rows_of, save, save_labels, save_text
 from scenes import disc_labels
 
@@ -173,3 +173,8 @@ def test_each_compound_of_a_plate_map_gets_its_curve(cellsel, tmp_path):
     assert {row["compound"]: row["ec50"] for row in curves} == pytest.approx(ec50s, rel=0.1)
     assert {(row["dose_unit"], row["n"], round(row["hill_slope"])) for row in curves} == {("nM", 14, -1)}
     assert {row["p_value"] for row in rows_of(tmp_path / "out/comparisons.csv")} == {None}
+
+
+def test_the_other_doses_tell_what_a_comma_marks():
+    for other, amount in ("6,25", 3.125), ("625", 3125):
+        assert doses_in(["taxol / 3,125", f"taxol / {other}"])["taxol / 3,125"].amount == amount

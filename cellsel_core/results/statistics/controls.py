@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cellsel_core.results.groups.group_names import condition_named
 from cellsel_core.results.settings import ResultSettings
-from cellsel_core.results.statistics.doses import PARTS, dose_in
+from cellsel_core.results.statistics.doses import PARTS, dose_in, doses_in
 
 _UNTREATED = (
     "dmso|vehicle|veh",
@@ -28,7 +28,7 @@ def control_among(conditions: Sequence[str], settings: ResultSettings) -> str | 
         words = "|".join((*_UNTREATED[:count], *[_WILD_TYPE] * (count > 1)))
         if named := [name for name in conditions if not _treatments(name, words)]:
             return named[0] if len(named) == 1 else None
-    zeros = [name for name in conditions if (dose := dose_in(name)) and not dose.amount]
+    zeros = [name for name, dose in doses_in(conditions).items() if not dose.amount]
     return zeros[0] if len(zeros) == 1 else None
 
 
@@ -50,6 +50,7 @@ def zero_dose_of(series: str, conditions: Sequence[str], control: str | None) ->
 def in_order(conditions: Sequence[str], settings: ResultSettings) -> list[str]:
     """The control, then the user's order, then the rest, with names that differ by a number sorted by it."""
     keys = {name: _stem_and_numbers(name) for name in conditions}
+    keys |= {name: (dose.series, [dose.amount]) for name, dose in doses_in(conditions).items()}
     stems = {stem: place for place, stem in enumerate(dict.fromkeys(stem for stem, _ in keys.values()))}
     rest = sorted(conditions, key=lambda name: (stems[keys[name][0]], keys[name][1]))
     wanted = [condition_named(name, conditions) for name in names_in(settings.order, conditions)]
@@ -75,8 +76,6 @@ def _is_treated(condition: str) -> bool:
     return bool((dose and dose.amount) or re.fullmatch(_WILD_TYPE, condition, re.I))
 
 
-def _stem_and_numbers(condition: str) -> tuple[object, list[float]]:
-    if dose := dose_in(condition):
-        return dose.series, [dose.amount]
+def _stem_and_numbers(condition: str) -> tuple[str, list[float]]:
     parts = _DIGITS.split(condition)
     return "".join(parts[::2]), [float(number) for number in parts[1::2]]

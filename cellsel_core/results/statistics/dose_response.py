@@ -12,7 +12,7 @@ from cellsel_core.results.counts import Row
 from cellsel_core.results.groups.summary import Group, GroupSummary
 from cellsel_core.results.statistics.comparisons import UNNAMED
 from cellsel_core.results.statistics.controls import zero_dose_of
-from cellsel_core.results.statistics.doses import Dose, dose_in
+from cellsel_core.results.statistics.doses import Dose, doses_in
 
 MIN_DOSES = 5
 """Zero included. A curve of four parameters can pass through any four."""
@@ -125,8 +125,8 @@ def fit_curve(doses: ArrayLike, responses: ArrayLike) -> Curve:
 def dose_series(summary: GroupSummary, measure: str) -> Iterator[DoseSeries]:
     """Each compound that has enough doses for a curve, in each region and at each time point."""
     by_series: dict[tuple[str, str], dict[str, Dose]] = defaultdict(dict)
-    for name in summary.compared:
-        if (dose := dose_in(name)) and dose.amount:
+    for name, dose in doses_in(summary.compared).items():
+        if dose.amount:
             by_series[dose.series, dose.base][name] = dose
     for (series, base), doses in by_series.items():
         (unit, size), _ = Counter((dose.unit, dose.unit_size) for dose in doses.values()).most_common(1)[0]

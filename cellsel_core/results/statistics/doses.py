@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from cellsel_core.typed_numbers import may_be_thousands
 
 PARTS = " / "
 """What joins the columns of a table into one condition."""
@@ -24,14 +27,20 @@ class Dose(NamedTuple):
     unit_size: float
 
 
-def dose_in(condition: str) -> Dose | None:
-    """The last number with a unit of dose, or else the last that stands alone as a part of the name."""
-    name = unicodedata.normalize("NFKC", condition)
-    if not (matches := list(_WITH_UNIT.finditer(name)) or list(_BARE.finditer(name))):
+def doses_in(conditions: Sequence[str]) -> dict[str, Dose]:
+    """The doses of those that name one. Beside `6,25`, the comma of `3,125` marks decimals too."""
+    numbers = (match["number"] for match in map(_last_dose, conditions) if match)
+    has_commas = any("," in number and not _THOUSANDS.fullmatch(number) for number in numbers)
+    return {name: dose for name in conditions if (dose := dose_in(name, decimal_comma=has_commas))}
+
+
+def dose_in(condition: str, *, decimal_comma: bool = False) -> Dose | None:
+    if not (match := _last_dose(condition)):
         return None
-    match = matches[-1]
+    name = match.string
     number, prefix, base = (match.groupdict().get(part, "") for part in ("number", "prefix", "base"))
-    number = number.replace(",", "") if _THOUSANDS.fullmatch(number) else re.sub("[,pP]", ".", number)
+    is_grouped = _THOUSANDS.fullmatch(number) and not (decimal_comma and may_be_thousands(number))
+    number = number.replace(",", "") if is_grouped else re.sub("[,pP]", ".", number)
     prefix = prefix.lower().replace("μ", "u")
     base = "M" if base == "m" else re.sub("[_-]", "/", base)
     rest = (part.strip(" _-,()") for part in (name[: match.start()] + name[match.end() :]).split(PARTS))
@@ -39,3 +48,9 @@ def dose_in(condition: str) -> Dose | None:
     # Rounded, so that 1000 nM is the same dose as 1 µM.
     amount = float(f"{float(number) * size:.12g}")
     return Dose(PARTS.join(filter(None, rest)), amount, base.lower(), prefix.replace("u", "µ") + base, size)
+
+
+def _last_dose(condition: str) -> re.Match[str] | None:
+    """The last number with a unit of dose, or else the last that stands alone as a part of the name."""
+    name = unicodedata.normalize("NFKC", condition)
+    return [None, *_BARE.finditer(name), *_WITH_UNIT.finditer(name)][-1]
