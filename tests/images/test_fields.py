@@ -135,6 +135,7 @@ def test_files_of_different_sizes_or_with_their_own_channels_are_no_channels(tmp
         "P01_w1.tif P01_w2.tif P02_w1.tif P02_w2.tif",
         "trial_C01_w1.tif trial_C01_w2.tif trial_P01_w1.tif trial_P01_w2.tif",
         "P01_s1_w1.tif P01_s1_w2.tif P02_s1_w1.tif P02_s1_w2.tif",
+        "study_P01_s1_w1.tif study_P01_s1_w2.tif study_P02_s1_w1.tif study_P02_s1_w2.tif",
         "C1-a.tif C2-a.tif C1-b.tif C2-b.tif",
         "DAPI/a.tif ZO1/a.tif DAPI/b.tif ZO1/b.tif",
     ],
@@ -163,6 +164,19 @@ def test_a_missing_channel_fails_its_field_and_a_missing_frame_its_plane(tmp_pat
         values(without_channel)
     with pytest.raises(CellSelError, match="no file for channel 1, time point 2"):
         values(without_frame, t=1)
+
+
+def test_a_skipped_slice_is_missed_and_does_not_shorten_the_stack(tmp_path):
+    [field] = find_fields([write(tmp_path, [f"a_z{z}.tif" for z in "124567"])]).fields
+    assert values(field, z=3) == [3]
+    with pytest.raises(CellSelError, match="no file for channel 1, slice 3"):
+        values(field, z=2)
+
+
+def test_dated_frames_have_no_gap_at_the_full_hour(tmp_path):
+    times = [f"{hour}h{minute}0m" for hour in (10, 11) for minute in "024"]
+    [field] = find_fields([write(tmp_path, [f"VID1_B2_1_2020y01m31d_{at}.tif" for at in times])]).fields
+    assert (field.files.frames, field.files.frame_interval_s) == (6, 1200)
 
 
 def test_a_file_of_another_size_or_a_second_one_for_a_channel_is_named(tmp_path):

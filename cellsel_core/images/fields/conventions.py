@@ -1,6 +1,8 @@
 """How the makers of microscopes name their files. docs/fields.md has an example of each."""
 
 import re
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 from cellsel_core.images.fields.patterns import GUID, ParsedName, parsed, without_ending
@@ -80,7 +82,9 @@ def _refined(name: ParsedName, match: re.Match[str]) -> ParsedName:
         name.channel, name.channel_number = name.channel[2:], int(name.channel[1])
     elif name.naming == "Cytation":
         name.channel_number = int(match["ignore"][1:])
-    elif name.naming == INCUCYTE and "y" not in match["t"]:
-        days, hours, minutes = map(int, re.findall(r"\d+", match["t"]))
-        name.t, name.seconds_per_t = (days * 24 + hours) * 60 + minutes, 60
+    elif name.naming == INCUCYTE:
+        *month, day, hours, minutes = map(int, re.findall(r"\d+", match["t"]))
+        with suppress(ValueError):
+            days = date(month[0], month[1], day).toordinal() if month else day
+            name.t, name.seconds_per_t = (days * 24 + hours) * 60 + minutes, 60
     return name

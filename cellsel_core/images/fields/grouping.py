@@ -285,7 +285,7 @@ def _field_of(
     # Away from a plate, hours such as t24 and t48 need not be the same for every field.
     is_counted = one.well or not frames or frames[-1] - frames[0] < len(frames)
     ts = [t for t in frames if own_frames and t <= max(own_frames) and (is_counted or t in own_frames)] or [0]
-    ts = with_skipped(ts) if len(ts) >= FEWEST_FRAMES else ts
+    zs, ts = (with_skipped(numbers) if len(numbers) >= FEWEST_FRAMES else numbers for numbers in (zs, ts))
     slots: dict[tuple[int, int, str], Path] = {}
     depths, clash = defaultdict(set), ""
     for each in group:

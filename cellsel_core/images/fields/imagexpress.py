@@ -44,10 +44,9 @@ def question_about(doubtful: Sequence[ParsedName]) -> ChannelQuestion | None:
 def _is_a_plate(names: Sequence[ParsedName]) -> bool:
     first = names[0].path
     return (
-        any(
-            not _SHORT_NAME.fullmatch(name.path.stem) or name.z or name.t or (name.plate and name.site)
-            for name in names
-        )
+        any(not _SHORT_NAME.fullmatch(name.path.stem) or name.z or name.t for name in names)
+        # A plate is used from its top, while people's codes are initials, as in `study_P01_s1_w1`.
+        or any(name.plate and name.site and name.well[0] in "AB" for name in names)
         or len({name.well[0] for name in names}) >= _FEWEST_ROWS
         or any(first.parent.glob("*.[hH][tT][dD]"))
         or _is_from_metamorph(first)
