@@ -5,9 +5,13 @@ Python locks each module separately, so one thread can load `scipy.ndimage` whil
 `import_ahead` before its work, and holds `IMPORT_LOCK` to import any further part of a large package.
 """
 
+import io
+import pickle
+import sys
 import threading
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 IMPORT_LOCK = threading.RLock()
 """Never for the window's own thread, which must not wait."""
@@ -24,3 +28,15 @@ def import_ahead(*modules: str) -> None:
             import_module(name)
         # scikit-image imports each part when it is first asked for.
         dir(import_module("skimage.measure").points_in_poly)
+
+
+def unpickled(data: bytes) -> Any:
+    """A message from another of our processes. The modules of its classes are imported under the lock."""
+    return _Unpickler(io.BytesIO(data)).load()
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if module not in sys.modules:
+            import_ahead(module)
+        return super().find_class(module, name)

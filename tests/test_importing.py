@@ -75,3 +75,11 @@ import sys, cellsel_core.segmentation.candidates.lazy_higra, higra
 print("matplotlib" in sys.modules, higra.plot_graph.__name__, higra.plot.plot_partition_tree.__name__)
 """
     assert printed_by(script, tmp_path) == "False plot_graph plot_partition_tree"
+
+
+def test_a_message_imports_its_classes_under_the_lock(tmp_path):
+    (tmp_path / "sent.py").write_text(
+        "from cellsel_core.importing import IMPORT_LOCK\nclass Reply: is_locked = IMPORT_LOCK._is_owned()"
+    )
+    script = "from cellsel_core.importing import unpickled; print(unpickled(b'csent\\nReply\\n.').is_locked)"
+    assert printed_by(script, tmp_path) == "True"

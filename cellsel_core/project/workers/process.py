@@ -23,7 +23,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol
 
 from cellsel_core.errors import CellSelError
-from cellsel_core.importing import import_ahead
+from cellsel_core.importing import import_ahead, unpickled
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -167,7 +167,7 @@ class Worker:
 
         with inbox, suppress(EOFError, OSError):
             while True:
-                deliver(partial(self._receive, *inbox.recv()))
+                deliver(partial(self._receive, *unpickled(inbox.recv_bytes())))
         deliver(partial(self._on_worker_exit, process))
 
     def _receive(self, ticket: int, is_last: bool, value: Any) -> None:
@@ -224,7 +224,7 @@ def _serve(inbox: Connection, outbox: Connection, module: str, threads: int, nic
 
     with suppress(EOFError, OSError):
         while True:
-            ticket, lane, task, arguments = inbox.recv()
+            ticket, lane, task, arguments = unpickled(inbox.recv_bytes())
             if task is None:
                 wanted.discard(ticket)
                 continue
