@@ -75,11 +75,7 @@ def test_any_cell_is_a_valid_polygon_and_comes_back_with_its_pixels_id_and_class
 def test_detections_are_the_cells_in_each_of_qupaths_layouts(tmp_path):
     flat = saved(tmp_path / "flat.geojson", TISSUE, *CELLS, feature(box(0, 0, 9), "tile"))
     nested = saved(tmp_path / "nested.geojson", feature(box(0, 0, 50), "annotation", childObjects=CELLS))
-    old = [
-        {**each, "id": "PathCellObject", "properties": each["properties"] | {"objectType": None}}
-        for each in CELLS
-    ]
-    (packed := tmp_path / "old.geojson.gz").write_bytes(gzip.compress(json.dumps([TISSUE, *old]).encode()))
+    (packed := tmp_path / "flat.geojson.gz").write_bytes(gzip.compress(json.dumps([TISSUE, *CELLS]).encode()))
     for path in flat, nested, packed:
         assert [(cell.region.box, cell.class_name) for cell in read_cells(path, PLANE)] == [
             ((20, 10, 28, 18), "Tumor: Positive"),

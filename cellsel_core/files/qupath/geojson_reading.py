@@ -1,8 +1,7 @@
-"""Reading the objects that QuPath exports as GeoJSON, in the layouts of its versions from 0.2 on."""
+"""Reading the objects that QuPath exports as GeoJSON, flat or nested."""
 
 import gzip
 import json
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +30,6 @@ NUCLEUS = "nucleus"
 """The kind to ask for, to get the nuclei of QuPath's cells in place of their outer outlines."""
 LARGEST_CELL_PX, LARGEST_CELL_SHARE = 2000**2, 0.25
 """An annotation whose box has more pixels, or covers more of the image, is a region."""
-_OBJECT_TYPE = re.compile(r"(?:path)?(annotation|detection|cell|tile|tma_?core|root)(?:object)?")
 
 
 class Geometry(NamedTuple):
@@ -156,12 +154,11 @@ def _objects(node: Any, path: Path) -> Iterator[QuPathObject]:
         yield from _objects(node["features"], path)
     elif isinstance(node, dict) and "geometry" in node:
         properties = node.get("properties") or {}
-        named = properties.get("objectType") or properties.get("object_type") or node.get("id")
-        match = _OBJECT_TYPE.fullmatch(str(named).casefold())
+
         if isinstance(geometry := node["geometry"], Geometry) and not properties.get("isMissing"):
             nucleus = node.get("nucleusGeometry")
             yield QuPathObject(
-                match[1].replace("_", "") if match else "annotation",
+                str(properties.get("objectType") or "annotation").casefold(),
                 geometry,
                 nucleus if isinstance(nucleus, Geometry) else None,
                 str(properties.get("name") or ""),
