@@ -63,7 +63,7 @@ def _write_geojson(
     """`paths` are by the number of the object type. The first type's file has the regions too."""
     kinds, areas = record.reported() if record and paths else ([], [])
     for number, path in paths.items():
-        if record and kinds and (position := plane.job.position):
+        if record and len(kinds[number].shape) == 2 and (position := plane.job.position):
             regions = [] if number else [area.outline for area in areas]
             place = StackPosition(z=(position.z or 0) + 1, t=position.t + 1)
             scores = None if number else _scores_of(record, results)
@@ -74,12 +74,8 @@ def _write_geojson(
 
 def _scores_of(record: Record, results: Results) -> dict[int, dict[str, float]]:
     """By each cell's id: each marker's mean, positivity and grade, and the gates that hold it."""
-    table = results.cell_table(record.measured())
-    names = [
-        f"{start}_{marker.name}"
-        for marker in results.settings.markers
-        for start in ("mean", "positive", "grade")
-    ]
+    table, means = results.cell_table(measured := record.measured()), measured.info.marker_columns
+    names = [column for name in means for column in (means[name], f"positive_{name}", f"grade_{name}")]
     names += (f"gate_{gate.name}" for gate in results.settings.gates)
     return {
         cell: {name: float(table[name][row]) for name in names if name in table}

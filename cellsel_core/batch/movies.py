@@ -13,6 +13,7 @@ from cellsel_core.portability import unreserved
 
 _NUMBER = re.compile(r"(\d+)")
 _SAYS_TIME = re.compile(r"(^|[^a-z])(t|tp|time|timepoint|frame)[ _-]?$", re.IGNORECASE)
+_SAYS_PLACE = re.compile(r"(^|[^a-z])(s|site|pos|position|xy|well|field|dish|ch|z)[ _-]?$", re.IGNORECASE)
 
 
 class PlannedMovie(NamedTuple):
@@ -75,7 +76,10 @@ def _numbered_movies(files: dict[Path, int]) -> list[tuple[Path, dict[int, int]]
     varying = [at for at in range(1, len(example), 2) if len({each[at] for each in parts.values()}) > 1]
     if not varying:
         return [(path, {0: index}) for path, index in files.items()]
-    at = max(varying, key=lambda at: (bool(_SAYS_TIME.search(example[at - 1])), at))
+    labels = {at: example[at - 1] for at in varying}
+    at = max(
+        varying, key=lambda at: (bool(_SAYS_TIME.search(labels[at])), not _SAYS_PLACE.search(labels[at]), at)
+    )
     movies: dict[Path, dict[int, int]] = defaultdict(dict)
     for path, words in parts.items():
         before = _SAYS_TIME.sub(r"\1", "".join(words[:at]))

@@ -31,7 +31,11 @@ def check_inputs_are_safe(
     results = [path for plane in planes for path in context.files_of(plane).values() if path.exists()]
     results += filter(Path.exists, overlays)
     jobs = [plane.job for plane in planes] if results else []
-    inputs = KnownFiles(path for job in jobs for path in (job.path, *job.region_files, *job.zone_files))
+    images = {job.path: job.reading.files for job in jobs}
+    paths = [path for job in jobs for path in (job.path, *job.region_files, *job.zone_files)]
+    inputs = KnownFiles(
+        paths + [path for first, files in images.items() if files for path in files.located(first)]
+    )
     for path in results:
         if path in inputs:
             raise CellSelError(f"{path} is an input of this run: choose another folder for the results.")

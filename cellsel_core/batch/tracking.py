@@ -13,6 +13,7 @@ import numpy as np
 
 from cellsel_core.atomic import replacing
 from cellsel_core.batch.dispatching import Dispatcher
+from cellsel_core.batch.executors import WorkerDied
 from cellsel_core.batch.fingerprints import fingerprint
 from cellsel_core.batch.frame_candidates import CandidatesFile, brightness_of
 from cellsel_core.batch.jobs import Batch
@@ -54,6 +55,10 @@ class _FrameTask(PlaneTask):
     file: CandidatesFile
 
 
+class _NotTracked(Exception):
+    """What is wrong with a movie, in words that follow its name."""
+
+
 def plan_movies(
     batch: Batch, planes: Sequence[PlannedPlane]
 ) -> tuple[list[PlannedPlane], list[PlannedMovie]]:
@@ -64,26 +69,36 @@ def plan_movies(
         movies = [
             movie for movie in movies if _is_one_stack([planes[at] for at in movie.frames if at is not None])
         ]
-    given = {full_path(job.path): job for job in batch.jobs}
-    for movie, (condition, replicate) in zip(
-        movies, from_folders([each.path for each in movies]), strict=True
-    ):
+    else:
+        planes = _grouped_by_movie(batch, planes, movies)
+    for movie in movies:
         indices = [index for index in movie.frames if index is not None]
         problem = _problem_of([planes[index] for index in indices])
         usable += [] if problem else [movie]
         for index in indices:
-            # A movie's own folder is neither a condition nor a replicate.
+            planes[index] = _with_problem(planes[index], problem)
+    if movies and not usable:
+        raise CellSelError(planes[0].job.problem)
+    return planes, usable
+
+
+def _grouped_by_movie(
+    batch: Batch, planes: list[PlannedPlane], movies: Sequence[PlannedMovie]
+) -> list[PlannedPlane]:
+    """A movie's own folder is neither a condition nor a replicate."""
+    given = {full_path(job.path): job for job in batch.jobs}
+    for movie, (condition, replicate) in zip(
+        movies, from_folders([each.path for each in movies]), strict=True
+    ):
+        for index in (index for index in movie.frames if index is not None):
             job, typed = planes[index].job, given[planes[index].job.path]
             job = replace(
                 job,
                 condition=condition if typed.condition is None else job.condition,
                 replicate=replicate if typed.replicate is None else job.replicate,
-                problem=job.problem or problem,
             )
             planes[index] = replace(planes[index], job=job)
-    if movies and not usable:
-        raise CellSelError(planes[0].job.problem)
-    return planes, usable
+    return planes
 
 
 def _is_one_stack(frames: Sequence[PlannedPlane]) -> bool:
@@ -123,24 +138,27 @@ def track_movies(
         own = [None if index is None else files.get(index) for index in movie.frames]
         members = {t: index for t, index in enumerate(movie.frames) if index is not None}
         present = [file for file in own if file]
-        is_3d = any(planes[index].job.reading.z == "3d" for index in members.values())
+        own_planes = [planes[index] for index in members.values()]
+        is_3d = any(plane.job.reading.z == "3d" for plane in own_planes)
         depths = {file.frame().shape[:-2] for file in present} if is_3d else {()}
-        if len(present) < 2 or len(depths) > 1:
+        try:
+            if len(present) < 2:
+                raise _NotTracked("has fewer than two frames that could be read")
+            if len(depths) > 1:
+                raise _NotTracked("has stacks of different depths")
+            calibration = present[0].calibration()
+            pins = max((plane.job.link_pins for plane in own_planes), key=len)
+            saved = store / f"tracks-{fingerprint(movie.name)}.npz"
+            spacing = calibration.to_um([1, 1, 1]).tolist() if any(depths) else calibration.pixel_size
+            link = partial(_link, own, spacing, pins, saved)
+            tracks = dispatcher.call(link, [plane.pixels for plane in own_planes], poll)
+        except (_NotTracked, WorkerDied, MemoryError) as error:
             fault = (
-                "stacks of different depths"
-                if len(depths) > 1
-                else "fewer than two frames that could be read"
+                error if isinstance(error, _NotTracked) else "ran out of memory while its cells were linked"
             )
-            problem = f"{movie.path} has {fault}, so it was not tracked."
             for index in members.values():
-                planes[index] = _with_problem(planes[index], problem)
+                planes[index] = _with_problem(planes[index], f"{movie.path} {fault}, so it was not tracked.")
             continue
-        calibration = present[0].calibration()
-        pins = max((planes[index].job.link_pins for index in members.values()), key=len)
-        saved = store / f"tracks-{fingerprint(movie.name)}.npz"
-        spacing = calibration.to_um([1, 1, 1]).tolist() if any(depths) else calibration.pixel_size
-        link = partial(_link, own, spacing, pins, saved)
-        tracks = dispatcher.call(link, [planes[index].pixels for index in members.values()], poll)
         interval_s = batch.tracking.frame_interval_s or calibration.frame_interval_s
         tracked.append(TrackedMovie(movie.name, tracks, tuple(movie.frames), interval_s))
         for t, index in members.items():
@@ -160,6 +178,10 @@ def write_ctc_folders(
     exporter: Exporter,
     report: Reporter,
 ) -> None:
+    """Write a folder for each movie, and remove the files of those that are tracked no more."""
+    earlier = {path.parent for path in (out / CTC).rglob("mask*.tif")}
+    for stale in earlier - {out / CTC / movie.name for movie in movies}:
+        exporter.remove_folder(stale)
     for done, movie in enumerate(movies):
         report(Progress("Writing tracks", done / len(movies)))
         files = [None if index is None else planes[index].candidates for index in movie.entries]

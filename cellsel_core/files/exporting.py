@@ -88,6 +88,11 @@ class Exporter:
                 path.unlink()
                 self._receipt(path).unlink()
 
+    def remove_folder(self, folder: Path) -> None:
+        """As `remove`, for each file in a folder."""
+        for path in sorted(folder.rglob("*")):
+            self.remove(path)
+
     def _write_receipt(self, scratch: Path, path: Path) -> None:
         """Check the old file and record the new. Done last, since a user may edit during a long export."""
         new, old = _digest(scratch), _digest(path) if path.exists() else ""

@@ -31,7 +31,7 @@ def read_settings(path: Path) -> SettingsFile:
         check_file(path, _MAX_SETTINGS_BYTES)
         try:
             data = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-            if isinstance(data, dict) and data.get("command") == "run":
+            if isinstance(data, dict) and data.get("command") in ("run", "track", "measure"):
                 return SettingsFile(path, ResultSettings.from_json(data.get("settings", {})), data)
             return SettingsFile(path, ResultSettings.from_json(data))
         except CellSelError as error:

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import tifffile
 
+from cellsel_core.batch.jobs import Batch, Job
+from cellsel_core.batch.running import Outputs, run_batch
 from cellsel_core.batch.sources import ImageChanged
 from cellsel_core.batch.training_set import TrainingSet
 from cellsel_core.corrections.user_marks import Mark, Role
@@ -204,3 +206,41 @@ def test_info_tells_the_fields_of_a_zarr_plate_apart(tmp_path, cellsel):
         "B/2/0",
         "C/3/0",
     ]
+
+
+def test_a_table_of_dots_may_name_any_file_of_its_field(tmp_path):
+    for name, pixels in zip(("DAPI", "GFP"), CHANNELS, strict=True):
+        save(tmp_path / f"in/a_{name}.tif", pixels)
+    (tmp_path / "marks").mkdir()
+    (tmp_path / "marks/a.csv").write_text("image,x,y\na_GFP.tif,20,10\n")
+    with TrainingSet() as images:
+        assert images.examples([tmp_path / "in"], tmp_path / "marks")[0].marks.dots == ((10, 20),)
+
+
+def test_no_channel_of_a_field_is_written_over(tmp_path, cellsel):
+    for name, pixels in zip(("DAPI", "labels"), CHANNELS, strict=True):
+        save(tmp_path / name / "a.tif", pixels)
+    outcome = cellsel(
+        "run",
+        tmp_path,
+        "--pattern",
+        "{channel}/*",
+        "--channel",
+        1,
+        "--cell-size",
+        18,
+        "-o",
+        tmp_path,
+        "--overwrite",
+    )
+    assert "a.tif is an input of this run" in outcome.err
+
+
+def test_a_field_that_now_fails_leaves_no_earlier_zarr(tmp_path):
+    save(path := tmp_path / "a.tif", LABELS.astype(np.uint16))
+    batch = Batch([Job(path, outlines={"cells": path})], {"cells": None})
+    run_batch(batch, tmp_path / "out", Outputs(ome_zarr=True))
+    assert (tmp_path / "out/zarr/a.ome.zarr/.zattrs").exists()
+    path.write_bytes(b"II*")
+    run_batch(batch, tmp_path / "out")
+    assert not any(each.is_file() for each in (tmp_path / "out/zarr").rglob("*"))

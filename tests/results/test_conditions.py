@@ -140,6 +140,13 @@ def test_two_columns_may_make_one_replicate(read):
     assert read("replicate", "litter,mouse", "L1,1", "L2,1", roles=roles) == ["L1 / 1", "L2 / 1"]
 
 
+def test_the_columns_of_plates_classes_and_movies_in_counts_csv_need_no_role(tmp_path):
+    others = "plate,well,site,time_min,movie,unclassified,class_dead,gate_big,h_score_DAB,foci_per_nucleus"
+    lines = f"image,count,status,message,group,{others}", f"{IMAGES[0].name},3,ok,,x{',1' * 10}"
+    typed = read_image_table(save_text(tmp_path / "t.csv", *lines), IMAGES, FIELDS)
+    assert list(typed.values()) == [{"condition": "x"}]
+
+
 def test_a_copy_of_counts_csv_gives_groups_but_no_manual_counts(run, tmp_path):
     run("--marker", "1=150", "--pixel-size", 0.5, "--spots", 1, "--spot-size", 4)
     lines = (tmp_path / "out/counts.csv").read_text(encoding="utf-8-sig").splitlines()

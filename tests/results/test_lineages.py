@@ -2,6 +2,7 @@
 
 import shutil
 from io import BytesIO
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +12,7 @@ import tifffile
 import zarr
 from PIL import Image
 
+from cellsel_core.batch import tracking
 from cellsel_core.batch.executors import Workers
 from cellsel_core.batch.jobs import Batch, Job, Tracking
 from cellsel_core.batch.running import Outputs, run_batch
@@ -20,11 +22,12 @@ from cellsel_core.results.export import plots
 from cellsel_core.results.lineages.time_courses import Growth, TimeCourse, growth_rows, mean_course
 from cellsel_core.results.lineages.track_table import track_rows
 from cellsel_core.results.settings import ResultSettings, Size
+from cellsel_core.results.settings_file import read_settings
 from cellsel_core.tracking.families import Families
-from cellsel_core.tracking.linking import Linker
+from cellsel_core.tracking.linking import Linker, link_cells
 from cellsel_core.tracking.pins import CellPlace, LinkPin
 from cellsel_core.tracking.simulation import simulate_movie
-from results.lab import rows_of
+from results.lab import rows_of, save_labels
 from scenes import disc_labels
 
 SHAPE, FRAMES, BLANK = (120, 200), 12, 9
@@ -181,11 +184,49 @@ def test_a_filter_takes_whole_tracks_out_of_the_table_and_an_untracked_run_clear
     assert (tmp_path / "out/tracks/a/labels.tif").exists()
     run([path], tmp_path / "out")
     assert not (tmp_path / "out/tracks.csv").exists()
+    assert not list(tmp_path.glob("out/ctc/*/*"))
     assert {
         file.relative_to(tmp_path).parts[2]
         for file in (tmp_path / "out/tracks").rglob("*.*")
         if file.is_file()
     } == {"theirs"}
+
+
+def test_numbered_frames_are_never_added_up_and_the_run_can_be_repeated(tmp_path):
+    paths = [tmp_path / f"in/{name}/dish/t{t}.tif" for name in ("fed", "starved") for t in (1, 2)]
+    for path in paths:
+        save_labels(path, disc_labels(SHAPE, STILL, 6))
+    settings = ResultSettings(edge="drop")
+    run(paths, tmp_path / "out", tracking=Tracking(), settings=settings)
+    assert [
+        (row["condition"], row["t"], row["count"]) for row in rows_of(tmp_path / "out/replicates.csv")
+    ] == [(name, t, 6) for name in ("fed", "starved") for t in (1, 2)]
+    assert read_settings(tmp_path / "out/run.json").results == settings
+
+
+def test_a_movie_among_stills_keeps_its_folders_condition(tmp_path):
+    labels = disc_labels(SHAPE, STILL, 6)
+    paths = [
+        save_movie(tmp_path / f"in/{name}/a.tif", [labels] * n) for name, n in (("fed", 2), ("fixed", 1))
+    ]
+    results = run(paths, tmp_path / "out", tracking=Tracking(leaves_stills=True))
+    assert [row["condition"] for row in results.rows] == ["fed", "fed", "fixed"]
+
+
+def test_a_movie_that_is_too_large_to_link_fails_alone(tmp_path, monkeypatch):
+    labels = disc_labels(SHAPE, STILL, 6)
+    paths = [save_movie(tmp_path / f"{name}.tif", [labels] * 2) for name in "ab"]
+    monkeypatch.setattr(tracking, "link_cells", Mock(side_effect=[MemoryError, link_cells([labels] * 2)]))
+    results = run(paths, tmp_path / "out", tracking=Tracking())
+    assert [row["count"] for row in results.rows] == [None, None, 6, 6]
+    assert results.rows[0]["message"].startswith("a.tif ran out of memory")
+
+
+def test_movies_whose_long_names_start_alike_each_get_their_plot(tmp_path):
+    labels = [disc_labels(SHAPE, STILL, 6)] * 2
+    paths = [save_movie(tmp_path / f"{'x' * 75}{name}.tif", labels) for name in "ab"]
+    names = [plot.name for plot in plots.default_plots(run(paths, tmp_path / "out", tracking=Tracking()))]
+    assert sum(name.startswith("lineages") for name in names) == 2
 
 
 def test_growth_needs_no_tracks(tmp_path):

@@ -118,6 +118,7 @@ def test_what_is_no_movie_gets_a_plain_message(cellsel):
         ("a0 a5 a15", {"dish": [0, 1, None, 2]}),
         ("s1_t1 s1_t2 s2_t1 s2_t2", {"s1": [0, 1], "s2": [2, 3]}),
         ("t1_s1 t1_s2 t2_s1 t2_s2", {"s1": [0, 2], "s2": [1, 3]}),
+        ("01_pos1 01_pos2 02_pos1 02_pos2", {"pos1": [0, 2], "pos2": [1, 3]}),
         ("img_1145 img_1200 img_1215 img_1231", {"dish": [0, 1, 2, 3]}),
         ("2_1200 1_1145 10_1400", {"dish": [1, 0, 2]}),
     ],

@@ -42,6 +42,9 @@ def rows_of_image(
         raise CellSelError(f"{sheet.path} has rows of {len(distinct)} images", Remedy.GIVE_IMAGE)
     image = full_path(Path(backdrop.file_name))
     fits = {name: _fit(name, image, are_titles) for name in distinct}
+    if not any(max(fits.values())) and backdrop.image and (field := backdrop.image.reading.files):
+        others = field.named(image), *field.companions(image)
+        fits = {name: max(_fit(name, other, are_titles) for other in others) for name in distinct}
     best = max(fits.values())
     if not any(best):
         if len(distinct) > 1:

@@ -28,6 +28,7 @@ from cellsel_core.arrays import Array
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import Exporter
 from cellsel_core.files.exporting import PICTURE_SIGNATURE
+from cellsel_core.files.naming import made_unique
 from cellsel_core.images.fields.wells import ROW_NAMES
 from cellsel_core.results.experiment import Results
 from cellsel_core.results.export import time_plots
@@ -221,7 +222,7 @@ def default_plots(results: Results) -> list[Plot]:
     for wanted in results.settings.plots if columns else ():
         x, *y = (results.measurement(name) for name in wanted.split(",", 1))
         plots.append(scatter(results, x, y[0]) if y else histogram(results, x))
-    return list({safe_file_name(plot.name).casefold(): plot for plot in plots}.values())
+    return list({plot.name: plot for plot in plots}.values())
 
 
 def plate_plots(results: Results) -> list[Plot]:
@@ -237,9 +238,11 @@ def plate_plots(results: Results) -> list[Plot]:
 
 def write_plots(folder: Path, results: Results, exporter: Exporter) -> None:
     """Save each plot as PNG and SVG, and remove those that an earlier run left."""
+    plots = *default_plots(results), *plate_plots(results), figure_panel(results)
+    names = made_unique([safe_file_name(plot.name) for plot in plots])
     paths = {
-        folder / f"{safe_file_name(plot.name)}.{kind}": plot
-        for plot in (*default_plots(results), *plate_plots(results), figure_panel(results))
+        folder / f"{name}.{kind}": plot
+        for name, plot in zip(names, plots, strict=True)
         for kind in ("png", "svg")
     }
     for stale in set(folder.glob("*")) - paths.keys():

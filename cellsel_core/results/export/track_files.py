@@ -44,8 +44,7 @@ def write_track_files(
     movies = [movie for movie in time_series_of(results) if movie.tracks and len(movie.tracks.frames)]
     names = {folder / movie.name for movie in movies}
     for stale in {path.parent for name in (TRACKMATE, MOVIE) for path in folder.rglob(name)} - names:
-        for path in (path for path in stale.rglob("*") if path.is_file()):
-            exporter.remove(path)
+        exporter.remove_folder(stale)
     filmed = [movie for movie in movies if overlays or exporter.is_ours(folder / movie.name / MOVIE)]
     contrast = Contrast.of(results) if filmed else None
     for done, movie in enumerate(movies):

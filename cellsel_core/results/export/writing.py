@@ -147,7 +147,9 @@ def _write_each(results: Results, out: Path, outputs: Outputs, exporter: Exporte
 def _write_zarr(results: Results, folder: Path, exporter: Exporter, *, only_earlier: bool) -> None:
     for entry in results.entries:
         path = folder / f"{entry.name}.ome.zarr"
-        if entry.record and (not only_earlier or exporter.is_ours(path / ".zattrs")):
+        if entry.record is None or len(entry.record.extent()[0]) == 3:
+            exporter.remove_folder(path)
+        elif not only_earlier or exporter.is_ours(path / ".zattrs"):
             cells, size = entry.record.reported()[0][0], entry.record.measured().info.pixel_size_um
             write_zarr_labels(path, cells, PixelSize(*size) if size else None, exporter=exporter)
 

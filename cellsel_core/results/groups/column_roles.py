@@ -35,7 +35,9 @@ _UNIT_OF_DOSE = re.compile(r"^(dose|concentration)\s*[(\[].*")
 _COUNTS_CSV_COLUMNS = {"count", "status", "message"}
 _RESULT_COLUMN = re.compile(
     r"z|t|count|status|message|warning|reviewed|corrected|dropped|saturated|on_edge|made_by_user|bit_depth"
-    r"|(count|counted|cells_per|mean|positive|percent|threshold)_.+|.+_(total|in_cells|per_cell|px|um2?|mm2)"
+    r"|plate|well|site|time_min|movie|unclassified|no_nucleus|several_nuclei"
+    r"|(count|counted|cells_per|mean|positive|percent|threshold|class|gate|h_score)_.+"
+    r"|.+_(total|in_cells|per_(cell|nucleus|cytoplasm|membrane)|px|um[23]?|mm2)"
 )
 _MAX_EXAMPLES = 3
 

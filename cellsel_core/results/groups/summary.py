@@ -158,10 +158,10 @@ def _counts_by_replicate(results: Results) -> dict[tuple[Group, str, bool], dict
 
 
 def varying_axes(results: Results) -> Iterator[str]:
-    """The axes on which a file has several planes. These show the same cells, so are never added up."""
+    """The axes on which a file or movie has several planes. They show the same cells, so are not added up."""
     for axis in ("t", "z"):
         seen = {
             (e.image, e.position.series, getattr(e.position, axis)) for e in results.entries if e.position
         }
-        if any(count > 1 for count in Counter(key[:2] for key in seen).values()):
+        if len({key[:2] for key in seen}) < len(seen) or (axis == "t" and results.movies):
             yield axis
