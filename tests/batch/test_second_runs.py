@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from cellsel_core import atomic
 from cellsel_core.batch.folders import find_originals
 from cellsel_core.segmentation.model import Model
 from results.lab import column_of, save, save_discs, visible_files
@@ -84,7 +85,7 @@ def test_at_no_moment_does_a_new_table_lie_beside_an_old_one(run, images, out, m
 
 @pytest.mark.parametrize("failing_end", [0, 1])
 def test_a_table_that_cannot_be_replaced_leaves_all_the_old_ones(run, images, out, monkeypatch, failing_end):
-    def move_unless_held(*paths, move=Path.replace, held=[out / "cells.csv"]):  # noqa: B006 (fails once)
+    def move_unless_held(*paths, move=atomic.rename, held=[out / "cells.csv"]):  # noqa: B006 (fails once)
         if paths[failing_end] in held:
             held.clear()
             raise PermissionError(13, "Access is denied")
@@ -94,7 +95,7 @@ def test_a_table_that_cannot_be_replaced_leaves_all_the_old_ones(run, images, ou
     old = visible_files(out)
     (images / "c.tif").unlink()
     (out / ".partial-0123456789ab.csv").touch()
-    monkeypatch.setattr(Path, "replace", move_unless_held)
+    monkeypatch.setattr(atomic, "rename", move_unless_held)
     assert "cells.csv could not be written" in run().err
     assert (visible_files(out), list(out.glob(".partial*"))) == (old, [])
     assert (run().status, column_of(out / "counts.csv", "count")) == (0, [3, 4])
