@@ -8,12 +8,12 @@ import numpy as np
 from cellsel_core.arrays import Array
 from cellsel_core.images.plane import Plane
 
-# Blue and amber stay apart for the colour-blind, and widths differ too.
+# These stay apart for red-green colour-blind eyes, to which lilac would be the cells' blue.
 MODEL_CELL = "#35d0ff"
 USER_CELL = "#ffb000"
 EXCLUDED = "#c4cad2"
-REGION = "#d3b4ff"
-SECOND_OUTLINE = "#ff7a45"
+REGION = "#ffff99"
+SECOND_OUTLINE = "#f4511e"
 POSITIVE = "#f5c400"
 
 OUTLINE_COLOURS = {
