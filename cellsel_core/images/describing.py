@@ -65,6 +65,6 @@ def _describe_series(image: ImageFile, layout: SeriesLayout) -> dict[str, Any]:
         "channels": None if layout.is_ambiguous else list(image.channel_names(layout)),
         "pixel_size_um": pixel_size and pixel_size.width_um,
         "pixel_height_um": pixel_size and pixel_size.height_um,
-        "z_step_um": layout.step_um("Z"),
+        "z_step_um": (layout.size("Z") > 1 and image.reading.z_step_um) or layout.step_um("Z"),
         "frame_interval_s": layout.calibration.frame_interval_s,
     }

@@ -146,8 +146,7 @@ def _square_parts(flat: BoolArray) -> Iterator[tuple[Box, BoolArray, bool]]:
     from scipy import ndimage
 
     whole, (labels, _) = Box.of(flat.shape), ndimage.label(flat)
-    for label, (rows, columns) in enumerate(ndimage.find_objects(labels), start=1):
-        tight = Box(rows.start, columns.start, rows.stop, columns.stop)
+    for label, tight in enumerate(map(Box.from_slices, ndimage.find_objects(labels)), start=1):
         is_inner = tight.grown(1).clipped(whole) == tight.grown(1)
         if max(tight.shape) < _SMALLEST_TILE or (is_inner and min(tight.shape) < _SMALLEST_TILE):
             continue
@@ -182,7 +181,7 @@ def scale_bars(channel: Array, value: float) -> BoolArray | None:
     from scipy import ndimage
 
     labels, _ = ndimage.label(is_equal)
-    boxes = [Box(r.start, c.start, r.stop, c.stop) for r, c in ndimage.find_objects(labels)]
+    boxes = [*map(Box.from_slices, ndimage.find_objects(labels))]
     bars = [box for box in boxes if _is_bar(box, is_equal)]
     if not 0 < len(bars) <= _MOST_BARS:
         return None

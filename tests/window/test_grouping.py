@@ -32,6 +32,7 @@ def test_doubtful_files_are_asked_about_and_regrouped_by_pointing_without_losing
     for part, role in (2, "Well"), (4, "Site"):
         app.choose(dialog.choices[part], role)
     assert dialog.pattern.text() == "{well}_{site}_c{channel}"
+    app.wait(dialog.start.isEnabled)
     shown = [dialog.table.topLevelItem(1).text(at) for at in range(5)]
     assert shown == ["B3_1", "B03", "1", "1, 2", "B3_1_c1.tif, B3_1_c2.tif"]
     app.press("Use this grouping", dialog)

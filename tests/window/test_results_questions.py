@@ -3,7 +3,6 @@
 from PySide6.QtCore import QLocale
 
 from cellsel_app.window.results.columns_dialog import ColumnsDialog
-from cellsel_app.window.results.groups_page import groups_of, set_group
 from results.lab import column_of, save_text
 from window.test_results_panel import here, measured, panel  # noqa: F401 (fixtures)
 
@@ -21,8 +20,8 @@ def test_columns_are_asked_about_and_numbers_are_not_guessed(app, here, panel, t
     app.press("Import", dialog)
     app.settle()
     assert app.told == "Filled in 3 of 3 images. plan.csv: no group is taken from date."
-    set_group(app.document, [0], "condition", "aA")
-    groups = groups_of(app.document)
+    app.document.groups.type_in("condition", [0], "aA")
+    groups = app.document.groups.table()
     assert (groups["condition"], groups["replicate"]) == (["aA", "Aa", "aa"], ["d1", "d2", "d3"])
 
     measured(app, panel.markers)

@@ -9,6 +9,7 @@ import typer
 from cellsel_app.cli import options
 from cellsel_app.cli.remedies import WITH_FLAGS
 from cellsel_core.errors import reworded
+from cellsel_core.phrases import plural
 
 _MOST_FIELDS_SHOWN = 8
 
@@ -39,7 +40,7 @@ def info(
     if as_json:
         print(json.dumps(facts, indent=2))
         return
-    planes = f", {facts['planes']} plane{'s' * (facts['planes'] > 1)}" if facts["planes"] else ""
+    planes = f", {plural(facts['planes'], 'plane')}" if facts["planes"] else ""
     print(f"{facts['file']}: {facts['format']}{planes}")
     for number, each in enumerate(facts["series"], start=1):
         if reading_options.series in (None, number):
@@ -57,10 +58,7 @@ def _show_grouping(facts: dict[str, Any], *, as_json: bool) -> None:
         return
     fields = facts["fields"]
     wells = len({(each["plate"], each["well"]) for each in fields if each["well"]})
-    print(
-        f"{len(fields):,} field{'s' * (len(fields) > 1)}"
-        + f" in {wells:,} well{'s' * (wells > 1)}" * bool(wells)
-    )
+    print(plural(len(fields), "field") + f" in {plural(wells, 'well')}" * bool(wells))
     for each in fields[:_MOST_FIELDS_SHOWN]:
         parts = [f"{name} {each[name]}" for name in ("well", "site") if each[name] is not None]
         parts += [f"channels {', '.join(each['channels'])}"] if len(each["channels"] or ()) > 1 else []

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from cellsel_app.window.problems import guarded
-from cellsel_app.window.widgets import Call, literal
+from cellsel_app.window.widgets import Call, Part, button, column, literal, row
 
 
 def ask(
@@ -36,6 +36,23 @@ def ask_text(parent: QWidget, question: str, text: str, answered: Callable[[str]
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.accepted.connect(guarded(lambda: answered(box.textValue())))
     box.open()
+
+
+class Form(QDialog):
+    """A dialog with Cancel and one main button, `start`, after which `call` is made."""
+
+    def __init__(self, parent: QWidget, title: str, verb: str, call: Call, *, is_kept: bool = False) -> None:
+        super().__init__(parent.window())
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, not is_kept)
+        self.start = button(verb, self.accept, "primary")
+        self.accepted.connect(guarded(call))
+
+    def lay_out(self, *parts: Part, buttons: Iterable[Part] = (), spacing: int = 12) -> None:
+        foot = row(*buttons, None, button("Cancel", self.reject), self.start)
+        self.setLayout(layout := column(*parts, foot, spacing=spacing))
+        layout.setContentsMargins(20, 16, 20, 16)
+        self.start.setDefault(True)
 
 
 def choose_files(

@@ -159,6 +159,7 @@ class MainWindow(QMainWindow):
             if path := dialogs.choose_new_file(
                 self, "Save a copy", folder / f"{project.path.stem} copy{PROJECT_ENDING}"
             ):
+                self.workspace.document.save_view()
                 project.save_copy(path)
                 self.open_project(path, lambda _: self.tell(f"You are now working in {path.name}."))
 

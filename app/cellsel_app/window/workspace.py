@@ -188,8 +188,8 @@ class Workspace(QWidget):
         self._stack.addWidget(page)
         page.step_wanted.connect(self.show_step)
 
-    def _add_panel(self, object_type: type[SomePanel]) -> SomePanel:
-        page, title, number = object_type(self.document, self.canvas), object_type.title, len(self.panels) + 1
+    def _add_panel(self, panel_class: type[SomePanel]) -> SomePanel:
+        page, title, number = panel_class(self.document, self.canvas), panel_class.title, len(self.panels) + 1
         self._stack_panel(page)
         step = button(
             f"{number}  {title}", partial(self.show_step, title), "step", tip=native(f"Ctrl+{number}")

@@ -43,7 +43,11 @@ def to_sql(value: Any) -> Any:
     """A column's value as SQLite takes it. `Json` and `Text` undo this."""
     if isinstance(value, dict | list | tuple):
         return json.dumps(value)
-    if isinstance(value, str) and any("\ud800" <= letter <= "\udfff" for letter in value):
+    if (
+        isinstance(value, str)
+        and not value.isascii()
+        and any("\ud800" <= letter <= "\udfff" for letter in value)
+    ):
         # From a file name that is not valid Unicode, which SQLite refuses as text.
         return value.encode(errors="surrogatepass")
     return value

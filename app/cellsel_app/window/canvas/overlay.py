@@ -20,7 +20,7 @@ from cellsel_core.arrays import Array, BoolArray, IntArray
 from cellsel_core.corrections.corrected import CorrectedCells
 from cellsel_core.corrections.packed_cells import PackedCells, Packer, boxes_array, touching
 from cellsel_core.corrections.user_marks import Mark, Role
-from cellsel_core.geometry import Box, Region
+from cellsel_core.geometry import Box, Region, median_diameter
 from cellsel_core.images.display import OutlineStyle
 
 _FILL_ALPHA = 70
@@ -131,7 +131,7 @@ class Overlay:
         areas = shown.found.areas if len(shown.found) else shown.packed_others.areas
         # A dot that waits for its outline is one pixel.
         areas = areas[areas > 1]
-        self.cell_size_px = 2 * math.sqrt(np.median(areas) / math.pi) if len(areas) else 20.0
+        self.cell_size_px = median_diameter(areas) if len(areas) else 20.0
         others = removed + [cell.region for cell in shown.others]
         keys = (
             np.fromiter(map(id, others), np.int64) * len(_LINE_STYLES)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar, Protocol
 
+import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPainterPath, QPolygonF
 
@@ -15,6 +16,7 @@ from cellsel_app.window.canvas.view import View
 from cellsel_app.window.document.document import Document
 from cellsel_core.arrays import FloatArray
 from cellsel_core.cells import Cell
+from cellsel_core.corrections import strokes
 from cellsel_core.corrections.user_marks import Role
 from cellsel_core.geometry import Box
 from cellsel_core.marks import Dot
@@ -93,6 +95,16 @@ class Tool:
 
     def cell_at(self, point: Dot) -> Cell | None:
         return self.document.section.cell_at(*point) if self.document.section is not None else None
+
+    def ids_inside(self, lasso: FloatArray) -> set[int]:
+        """Those of the cells whose centres a drag has enclosed."""
+        if (shown := self.document.section) is None:
+            return set()
+        return {shown.ids[at] for at in np.flatnonzero(strokes.inside(shown.centres, lasso))}
+
+    def is_slip(self, points: FloatArray) -> bool:
+        """Whether a drag is only a click, made while the mouse was already moving on."""
+        return bool(np.ptp(points, axis=0).max() < self.canvas.overlay.cell_size_px / 2)
 
     def dot_near(self, point: Dot) -> int | None:
         """Return the number of the dot within clicking distance, if any."""

@@ -53,8 +53,7 @@ class AddDot(Tool):
         first, last = (tuple(points[at].tolist()) for at in (0, -1))
         if (number := self.dot_near(first)) is not None:
             self.document.editor().move_dot(number, last)
-        elif np.ptp(points, axis=0).max() < self.canvas.overlay.cell_size_px / 2:
-            # A short drag is a click made while the mouse was already moving on.
+        elif self.is_slip(points):
             self.click(first, keys)
 
     def paint(self, painter: QPainter, points: FloatArray) -> None:
@@ -117,14 +116,11 @@ class Select(Tool):
         self.document.select(self.document.selection ^ clicked if keys & Keys.ShiftModifier else clicked)
 
     def drag(self, points: FloatArray, keys: Keys) -> None:
-        if (shown := self.document.section) is not None:
-            caught = {shown.ids[at] for at in np.flatnonzero(strokes.inside(shown.centres, points))}
-            if keys & Keys.AltModifier:
-                self.document.select(self.document.selection - caught)
-            else:
-                self.document.select(
-                    self.document.selection | caught if keys & Keys.ShiftModifier else caught
-                )
+        caught, selection = self.ids_inside(points), self.document.selection
+        if keys & Keys.AltModifier:
+            self.document.select(selection - caught)
+        else:
+            self.document.select(selection | caught if keys & Keys.ShiftModifier else caught)
 
 
 class GiveClass(Tool):
@@ -137,13 +133,11 @@ class GiveClass(Tool):
             self.document.classes.give([cell.id], self.document.classes.chosen)
 
     def drag(self, points: FloatArray, keys: Keys) -> None:
-        if np.ptp(points, axis=0).max() < self.canvas.overlay.cell_size_px / 2:
+        classes = self.document.classes
+        if self.is_slip(points):
             self.click(tuple(points[0].tolist()), keys)
-        elif (shown := self.document.section) is not None:
-            caught = {shown.ids[at] for at in np.flatnonzero(strokes.inside(shown.centres, points))}
-            self.document.classes.give(
-                caught, None if keys & Keys.AltModifier else self.document.classes.chosen
-            )
+        else:
+            classes.give(self.ids_inside(points), None if keys & Keys.AltModifier else classes.chosen)
 
     def remove_at(self, point: Dot) -> None:
         if cell := self.cell_at(point):

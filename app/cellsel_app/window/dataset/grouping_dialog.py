@@ -7,25 +7,28 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
-    QDialog,
     QGridLayout,
     QLineEdit,
+    QPushButton,
     QScrollArea,
     QTreeWidget,
     QTreeWidgetItem,
     QWidget,
 )
 
+from cellsel_app.window.dialogs import Form
 from cellsel_app.window.document import images
+from cellsel_app.window.document.background import Abandoned
 from cellsel_app.window.document.document import Document
-from cellsel_app.window.problems import guarded
-from cellsel_app.window.widgets import Choice, button, column, frame, label, note, restyle, row
+from cellsel_app.window.problems import guarded, in_plain_words
+from cellsel_app.window.widgets import Choice, button, frame, label, note, restyle, row
 from cellsel_core.errors import CellSelError
 from cellsel_core.images.fields.grouping import FoundField, group_files
 from cellsel_core.images.fields.patterns import SEPARATE, name_parts, pattern_from
 from cellsel_core.images.fields.roles import roles_in
 from cellsel_core.phrases import plural
-from cellsel_core.project.actions.regrouping import images_by_file
+from cellsel_core.project.actions.dataset import files_of
+from cellsel_core.project.storage.records import ImageEntry
 
 _ROLES = {
     "Name": "",
@@ -43,22 +46,16 @@ _HEADINGS = "Field", "Well", "Site", "Channels", "Files"
 _MOST_SHOWN = 200
 
 
-class GroupingDialog(QDialog):
+class GroupingDialog(Form):
     """`choices` has a list of roles under each part of the displayed image's name, by the part's index."""
 
     def __init__(self, parent: QWidget, document: Document) -> None:
-        super().__init__(parent.window())
-        assert document.place is not None
-        self.setWindowTitle("Group files into fields")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Group files into fields", "Use this grouping", self._use)
+        assert document.entry is not None
         self.resize(860, 560)
-        project = document.project
-        self._files = list(images_by_file(project))
-        fields = {
-            image: FoundField(project.resolved(each), each.reading.files, each.well_site)
-            for image, each in project.images.items()
-        }
-        shown = fields[document.place.image]
+        self._document, self._entries, self._tries = document, document.project.images.values(), 0
+        self.finished.connect(guarded(self._abandon))
+        shown = self._field_of(document.entry)
         self.parts, self._roles = name_parts(shown.path), roles_in(shown)
         self.choices: dict[int, Choice] = {}
         self.pattern = QLineEdit(placeholderText="Recognise the names")
@@ -67,8 +64,7 @@ class GroupingDialog(QDialog):
         self.table.setRootIsDecorated(False)
         self.table.setHeaderLabels(_HEADINGS)
         self.outcome = label(wrap=True)
-        self.apply = button("Use this grouping", self.accept, "primary")
-        layout = column(
+        self.lay_out(
             note("Say what the parts of this name mean. Files of one name, well and site are one field."),
             self._name_picker(),
             row(
@@ -79,17 +75,12 @@ class GroupingDialog(QDialog):
             ),
             self.table,
             self.outcome,
-            row(None, button("Cancel", self.reject), self.apply),
-            spacing=12,
         )
-        layout.setContentsMargins(20, 16, 20, 16)
-        self.setLayout(layout)
-        for each in self.findChildren(type(self.apply)):
+        for each in self.findChildren(QPushButton):
             # Enter tries the pattern, and does not yet apply it.
             each.setAutoDefault(False)
-        self.accepted.connect(guarded(lambda: images.regroup(document, self.pattern.text())))
-        self._show([*fields.values()], [])
-        self.apply.setEnabled(False)
+            each.setDefault(False)
+        self._preview(None)
 
     def _name_picker(self) -> QScrollArea:
         grid = QGridLayout()
@@ -111,28 +102,58 @@ class GroupingDialog(QDialog):
         self._roles = {part: own for part, own in (self._roles | {at: role}).items() if own}
         self._try(pattern_from(self.parts, self._roles) if self._roles else "")
 
+    def _use(self) -> None:
+        images.regroup(self._document, self.pattern.text())
+
+    def _field_of(self, entry: ImageEntry) -> FoundField:
+        return FoundField(self._document.project.resolved(entry), entry.reading.files, entry.well_site)
+
+    def _abandon(self) -> None:
+        self._tries += 1
+
     def _try(self, pattern: str) -> None:
         self.pattern.setText(pattern)
-        try:
-            grouping = group_files(self._files, pattern.strip())
-        except CellSelError as error:
-            self._show([], [str(error)])
-        else:
-            self._show(grouping.fields, grouping.summary())
+        self._preview(pattern.strip())
 
-    def _show(self, fields: list[FoundField], sentences: list[str]) -> None:
+    def _preview(self, pattern: str | None) -> None:
+        """Show the fields by a pattern, or with None as they are. A plate's take a second to find."""
+        if pattern is not None and not self.isVisible():
+            # The field loses its focus as the dialog closes.
+            return
+        self._abandon()
+        attempt, project = self._tries, self._document.project
+
+        def group() -> tuple[list[FoundField], list[str], list[str]]:
+            if attempt != self._tries:
+                raise Abandoned
+            if pattern is None:
+                fields, sentences = [*map(self._field_of, self._entries)], []
+            else:
+                try:
+                    grouping = group_files([f for e in self._entries for f in files_of(project, e)], pattern)
+                except CellSelError as error:
+                    return [], [in_plain_words(error)], []
+                fields, sentences = grouping.fields, grouping.summary()
+            problems = (each.files.problem(Path(each.path.name)) for each in fields if each.files)
+            return fields, sentences, [*filter(None, problems)]
+
+        def done(found: tuple[list[FoundField], list[str], list[str]]) -> None:
+            if attempt == self._tries:
+                self._show(*found)
+                self.start.setEnabled(pattern is not None and bool(found[0]))
+
+        self.start.setEnabled(False)
+        self._document.threads.run(group, done, lane="grouping")
+
+    def _show(self, fields: list[FoundField], sentences: list[str], problems: list[str]) -> None:
         self.table.clear()
         self.table.addTopLevelItems([QTreeWidgetItem(_cells_of(each)) for each in fields[:_MOST_SHOWN]])
         for at in range(len(_HEADINGS)):
             self.table.resizeColumnToContents(at)
-        problems = [
-            why for each in fields if each.files and (why := each.files.problem(Path(each.path.name)))
-        ]
         if problems:
             sentences = [*sentences, f"{plural(len(problems), 'field')} cannot be read. {problems[0]}"]
         self.outcome.setText(" ".join(sentences or [f"{plural(len(fields), 'field')}."]))
         restyle(self.outcome, "caution" if problems or not fields else "")
-        self.apply.setEnabled(bool(fields))
 
 
 def _cells_of(field: FoundField) -> list[str]:

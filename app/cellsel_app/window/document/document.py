@@ -9,6 +9,7 @@ from cellsel_app.window import problems
 from cellsel_app.window.document.background import Abandoned, WorkerProcesses
 from cellsel_app.window.document.classifying import Classifying
 from cellsel_app.window.document.display import Display
+from cellsel_app.window.document.groups import Groups
 from cellsel_app.window.document.reviewing import Reviewing
 from cellsel_app.window.document.state import DocumentState
 from cellsel_app.window.document.survey import Survey
@@ -39,7 +40,7 @@ class Document(DocumentState):
         self._when_found: Callable[[], object] | None = None
         self.display, self.training = Display(self), Training(self)
         self.survey, self.reviewing = Survey(self, self.training), Reviewing(self)
-        self.classes = Classifying(self)
+        self.classes, self.groups = Classifying(self), Groups(self)
         self.cells_changed.connect(self._on_cells_changed)
         self.view_wanted.connect(self._show_slice_of)
         project.on_change = self._on_edited
@@ -49,10 +50,19 @@ class Document(DocumentState):
         self.go_to_image(self.project.last_view.image)
         self.reviewing.catch_up()
 
-    def close(self) -> None:
+    def save_view(self) -> None:
+        """Store what is displayed and how, which is not done at every change."""
         view = LastView(self.object_type, self.place.image if self.place else None, self.names.is_blind)
         self.keep({(tables.LAST_VIEW.whole, 0): view})
         self.display.save()
+
+    def set_blind(self, is_blind: bool) -> None:
+        """It is stored at once, so that not even a crash shows the names to whoever reviews."""
+        self.names.set_blind(is_blind)
+        self.save_view()
+
+    def close(self) -> None:
+        self.save_view()
         self.threads.close()
         self.closing.emit()
         for part in self.training, self.live, self.survey, self.reviewing, self.classes:

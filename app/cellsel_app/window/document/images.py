@@ -37,7 +37,7 @@ def add(document: Document, paths: Sequence[Path], then: Callable[[], object] = 
     def done(found: tuple[Grouping, list[ImageEntry]]) -> None:
         grouping, entries = found
         dataset.remove_completed_fields(project, entries)
-        added = dataset.add_images(project, entries)
+        added = dataset.add_images(project, entries) if entries else []
         if (image := document.image_at(paths[0]) or next(iter(added), None)) is not None:
             document.go_to_image(image)
         if (
@@ -57,17 +57,16 @@ def regroup(document: Document, pattern: str, among: Collection[Path] | None = N
     project, report = document.project, document.threads.reporter()
     project.check_writable()
     before = project.images
-    old = {file: before[image] for file, image in regrouping.images_by_file(project).items()}
-    files = [*old] if among is None else [file for file in among if file in old]
 
-    def read() -> list[ImageEntry]:
-        grouping = group_files(files, pattern.strip())
-        return regrouping.regrouped_entries(grouping.fields, old, report)
+    def read() -> tuple[list[ImageEntry], list[Path]]:
+        old = {file: entry for entry in before.values() for file in dataset.files_of(project, entry)}
+        files = [*old] if among is None else [file for file in among if file in old]
+        return regrouping.regrouped_entries(group_files(files, pattern.strip()).fields, old, report), files
 
-    def done(entries: list[ImageEntry]) -> None:
+    def done(found: tuple[list[ImageEntry], list[Path]]) -> None:
         if project.images != before:
             raise CellSelError("The images were changed meanwhile, so the grouping was not. Try again.")
-        regrouping.regroup(project, entries, files)
+        regrouping.regroup(project, *found)
         document.message_posted.emit(f"The project now has {plural(len(project.images), 'image')}.")
 
     document.threads.run(read, done, clears_status=True)
@@ -77,19 +76,23 @@ def reread(document: Document, label: str, images: Sequence[int], **changes: Any
     """Read images afresh, with `changes` to their `Reading`."""
     project, report = document.project, document.threads.reporter()
     project.check_writable()
-    wanted = {
-        image: (project.path_of(image), replace(project.images[image].reading, **changes)) for image in images
-    }
+    before = {image: project.images[image] for image in images}
 
     def read() -> dict[int, ImageEntry]:
         fresh: dict[int, ImageEntry] = {}
-        for image, (path, reading) in wanted.items():
-            report(Progress("Reading images", len(fresh) / len(wanted)))
-            fresh[image] = dataset.inspect_image(path, reading)
+        for image, entry in before.items():
+            report(Progress("Reading images", len(fresh) / len(before)))
+            fresh[image] = dataset.inspect_image(project.resolved(entry), replace(entry.reading, **changes))
         return fresh
 
     def done(fresh: dict[int, ImageEntry]) -> None:
-        dataset.reread(project, label, fresh, accept_changes=not changes)
+        now = project.images
+        same = [at for at, entry in before.items() if at in now and now[at].path == entry.path]
+        if any(now[image].reading != before[image].reading for image in same):
+            # What was chosen meanwhile must not be lost.
+            reread(document, label, same, **changes)
+        else:
+            dataset.reread(project, label, {at: fresh[at] for at in same}, accept_changes=not changes)
 
     document.threads.run(read, done, clears_status=True)
 

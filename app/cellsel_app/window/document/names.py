@@ -3,7 +3,7 @@
 from PySide6.QtCore import QObject, Signal
 
 from cellsel_app.window import problems
-from cellsel_core.project.actions.dataset import listed_names
+from cellsel_core.project.actions.dataset import files_of, listed_names
 from cellsel_core.project.project import Project
 
 
@@ -33,7 +33,15 @@ class Names(QObject):
     def describe_error(self, error: BaseException) -> str:
         """Return an error's message, with paths replaced by the images' displayed names."""
         text = problems.in_plain_words(error)
+        files: set[str] = set()
         for image, entry in self._project.images.items():
-            if entry.path.rpartition("/")[2] in text:
-                text = text.replace(str(self._project.path_of(image)), self._names[image])
+            # Outside a blind review, it matters which file of a field is meant.
+            others = entry.reading.files.paths if self.is_blind and entry.reading.files else ()
+            names = (path.rpartition("/")[2] for path in (entry.path, *others) if path)
+            if named := [name for name in names if name in text]:
+                files.update(named)
+                for path in files_of(self._project, entry) if others else [self._project.resolved(entry)]:
+                    text = text.replace(str(path), self._names[image])
+        for name in sorted(files, key=len, reverse=True) if self.is_blind else ():
+            text = text.replace(name, "a file")
         return text

@@ -62,7 +62,7 @@ class CellsPage(Page):
         self._spots.setText(
             f"Counted in each: {others}."
             if others
-            else "Add a second kind of object, and it is counted in each cell."
+            else "Add a second object type in Dataset, and it is counted in each cell."
         )
         self._legend.setText("")
         if self.live_results.current_plane:

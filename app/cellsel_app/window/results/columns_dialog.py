@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QGridLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QGridLayout, QScrollArea, QWidget
 
-from cellsel_app.window.problems import guarded
-from cellsel_app.window.widgets import Choice, button, column, frame, label, note, row
+from cellsel_app.window.dialogs import Form
+from cellsel_app.window.widgets import Choice, frame, label, note
 from cellsel_core.results.groups.column_roles import IGNORE, TableColumn
 
 _OPTIONS = [
@@ -19,7 +19,7 @@ _OPTIONS = [
 ]
 
 
-class ColumnsDialog(QDialog):
+class ColumnsDialog(Form):
     """`answered` gets a role for each column, by its name."""
 
     def __init__(
@@ -31,11 +31,9 @@ class ColumnsDialog(QDialog):
         *,
         has_counts: bool = True,
     ) -> None:
-        super().__init__(parent.window())
-        self.setWindowTitle("Import groups")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Import groups", "Import", lambda: answered(self._roles))
         self.setMinimumWidth(560)
-        self._roles = {each.name: each.role for each in columns}
+        self._roles: dict[str, str] = {each.name: each.role or "" for each in columns}
         self.choices: dict[str, Choice] = {}
         grid = QGridLayout()
         grid.setHorizontalSpacing(14)
@@ -53,23 +51,14 @@ class ColumnsDialog(QDialog):
         grid.setRowStretch(len(columns), 1)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setWidget(frame(grid))
-        self.start = button("Import", self.accept, "primary")
         self.start.setEnabled(all(self._roles.values()))
-        layout = column(
+        self.lay_out(
             label(f"What are the columns of {table.name}?", wrap=True),
             scroll,
             note(
                 "Images are in one group only if all their conditions agree, such as drug and dose. "
                 "The images of one replicate, such as an animal, are pooled."
             ),
-            row(None, button("Cancel", self.reject), self.start),
-            spacing=12,
-        )
-        layout.setContentsMargins(20, 16, 20, 16)
-        self.setLayout(layout)
-        self.start.setDefault(True)
-        self.accepted.connect(
-            guarded(lambda: answered({name: role for name, role in self._roles.items() if role}))
         )
 
     def _choose(self, name: str, role: str) -> None:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence, Set
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractItemView, QDialog, QListWidget, QWidget
+from PySide6.QtWidgets import QAbstractItemView, QListWidget, QWidget
 
-from cellsel_app.window.problems import guarded
+from cellsel_app.window.dialogs import Form
 from cellsel_app.window.results.live_results import LiveResults
 from cellsel_app.window.widgets import Choice, button, checkbox, column, heading, note, row
 from cellsel_core.results.export import headings
@@ -58,29 +57,20 @@ class ComparisonControls(QWidget):
         OrderDialog(self, self._conditions, lambda order: change("order the conditions", order=order)).open()
 
 
-class OrderDialog(QDialog):
+class OrderDialog(Form):
     def __init__(
         self, parent: QWidget, names: Sequence[str], done: Callable[[tuple[str, ...]], object]
     ) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Order of conditions")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(parent, "Order of conditions", "Use this order", lambda: done(self._order()))
         self.names = QListWidget()
         self.names.setDragDropMode(QAbstractItemView.DragDropMode.InternalMove)
         self.names.addItems(names)
         self.names.setCurrentRow(0)
         moves = (button(text, partial(self._move, step)) for text, step in (("Up", -1), ("Down", 1)))
-        use = button("Use this order", self.accept, "primary")
-        buttons = row(*moves, None, button("Cancel", self.reject), use)
-        layout = column(
-            note("Drag a condition, or move it with the buttons."), self.names, buttons, spacing=8
-        )
-        layout.setContentsMargins(20, 12, 20, 16)
-        self.setLayout(layout)
-        use.setDefault(True)
-        self.accepted.connect(
-            guarded(lambda: done(tuple(self.names.item(at).text() for at in range(len(names)))))
-        )
+        self.lay_out(note("Drag a condition, or move it with the buttons."), self.names, buttons=moves)
+
+    def _order(self) -> tuple[str, ...]:
+        return tuple(self.names.item(at).text() for at in range(self.names.count()))
 
     def _move(self, step: int) -> None:
         if 0 <= (place := self.names.currentRow() + step) < self.names.count():

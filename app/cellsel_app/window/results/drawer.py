@@ -12,17 +12,18 @@ from PySide6.QtWidgets import QMenu, QSplitter, QWidget
 
 from cellsel_app.window import dialogs
 from cellsel_app.window.document.document import Document
+from cellsel_app.window.document.groups import FIELDS
 from cellsel_app.window.problems import guarded
 from cellsel_app.window.results.gating import Gating
-from cellsel_app.window.results.groups_page import FIELDS, groups_of, set_group
-from cellsel_app.window.results.live_results import LiveResults, ResultsSnapshot
+from cellsel_app.window.results.live_results import LANE, LiveResults, ResultsSnapshot
 from cellsel_app.window.results.plot_view import PlotView, plot_of
 from cellsel_app.window.results.table import ShownColumns, TableView
 from cellsel_app.window.widgets import Choice, button, column, frame, note, row
+from cellsel_core.errors import CellSelError
 from cellsel_core.files.exporting import Exporter
 from cellsel_core.project.actions.plates import plate_map_of
 from cellsel_core.results.export.column_order import asked_first
-from cellsel_core.results.export.headings import heading
+from cellsel_core.results.export.headings import heading, safe_file_name, uninformative_columns
 
 if TYPE_CHECKING:
     from cellsel_core.results.counts import Row
@@ -156,12 +157,9 @@ class Drawer(QWidget):
         # The sources are held, so that nothing else can get their ids.
         self._shown, self._sources = (name, *map(id, sources)), sources
         if name == GROUPS:
-            editing = {
-                field: lambda rows, text, field=field: set_group(document, rows, field, text)
-                for field in FIELDS
-            }
+            editing = {field: partial(document.groups.type_in, field) for field in FIELDS}
             self._follow_row = lambda index: document.go_to_image(list(document.project.images)[index])
-            self.table.show_columns(groups_of(document), editing)
+            self.table.show_columns(document.groups.table(), editing)
         elif snapshot is None:
             self.table.show_columns({})
         elif isinstance(name, tuple):
@@ -239,17 +237,19 @@ class Drawer(QWidget):
             self._plotted = request, snapshot.results
             self.plot.show_plot(request)
 
-    def _save(self, kind: str) -> None:
-        from cellsel_core.results.export.headings import safe_file_name
-
-        request = self.plot.request
-        suggested = self._document.project.path.with_name(f"{safe_file_name(' '.join(request))}.{kind}")
-        if path := dialogs.choose_new_file(self, "Save the plot", suggested):
-            # The dialog has asked before a file is replaced.
-            self._live_results.ask(
-                lambda results: plot_of(request, results).save(path, Exporter(overwrite=True)),
-                lambda _: self._document.message_posted.emit(f"Saved {path.name}."),
-            )
+    def _save(self, ending: str) -> None:
+        request, document = self.plot.request, self._document
+        suggested = document.project.path.with_name(f"{safe_file_name(' '.join(request))}.{ending}")
+        if not (path := dialogs.choose_new_file(self, "Save the plot", suggested)):
+            return
+        if not (self._live_results.is_current and (snapshot := self._live_results.snapshot)):
+            raise CellSelError("The results have changed meanwhile, so the plot was not saved. Try again.")
+        # Not with `ask`, which the next edit would cancel. The dialog has asked before a file is replaced.
+        document.threads.run(
+            lambda: plot_of(request, snapshot.results).save(path, Exporter(overwrite=True)),
+            lambda _: document.message_posted.emit(f"Saved {path.name}."),
+            lane=LANE,
+        )
 
 
 def _rows_of(snapshot: ResultsSnapshot, name: str) -> tuple[list[Row], Sequence[int]]:
@@ -282,7 +282,6 @@ def _in_order(columns: Iterable[str], results: Results) -> list[str]:
 
 def _columns_of(rows: Sequence[Row]) -> ShownColumns:
     from cellsel_core.results.experiment import header_of
-    from cellsel_core.results.export.headings import uninformative_columns
 
     empty = uninformative_columns(rows)
     return {name: [row.get(name) for row in rows] for name in header_of(rows) if name not in empty}

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QLocale, QUrl
 from PySide6.QtGui import QDesktopServices, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from cellsel_app.window import dialogs
 from cellsel_app.window.document.document import Document
-from cellsel_app.window.problems import guarded
 from cellsel_app.window.results.live_results import LiveResults
-from cellsel_app.window.widgets import button, column, heading, note, row
+from cellsel_app.window.widgets import button, heading, note, row
 from cellsel_core.files.exporting import NotOurFile
 from cellsel_core.phrases import plural
 from cellsel_core.project.actions.links import tracking_of
@@ -38,10 +37,10 @@ _EXTRAS = {
 }
 
 
-class ExportDialog(QDialog):
+class ExportDialog(dialogs.Form):
     def __init__(self, live_results: LiveResults, document: Document, parent: QWidget) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Export results")
+        super().__init__(parent, "Export results", "Export", self._start, is_kept=True)
+        document.closing.connect(self.deleteLater)
         self.setMinimumWidth(520)
         self._live_results, self._document = live_results, document
         project = document.project.path
@@ -50,20 +49,14 @@ class ExportDialog(QDialog):
         for name in "workbook", "report", "track_files":
             self.extras[name].setChecked(True)
         self.extras["decimal_comma"].setChecked(QLocale().decimalPoint() == ",")
-        self.start = button("Export", self.accept, "primary")
-        layout = column(
+        self.lay_out(
             *(heading("Folder"), row(self.folder, button("Choose…", self._choose))),
             note("It gets the counts, a table of cells, label images, and ROIs for Fiji."),
             heading("Also"),
             *self.extras.values(),
-            row(None, button("Cancel", self.reject), self.start),
             spacing=8,
         )
-        layout.setContentsMargins(20, 12, 20, 16)
-        self.setLayout(layout)
-        self.start.setDefault(True)
         self.folder.textChanged.connect(lambda text: self.start.setEnabled(bool(text.strip())))
-        self.accepted.connect(guarded(self._start))
 
     def showEvent(self, event: QShowEvent) -> None:
         self.extras["track_files"].setVisible(tracking_of(self._document.project) is not None)

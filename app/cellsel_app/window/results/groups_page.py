@@ -12,60 +12,21 @@ from PySide6.QtCore import Signal
 
 from cellsel_app.window import dialogs
 from cellsel_app.window.canvas.canvas import Canvas
-from cellsel_app.window.document.document import Document
+from cellsel_app.window.document.groups import FIELDS
 from cellsel_app.window.results.columns_dialog import ColumnsDialog
 from cellsel_app.window.results.comparing import ComparisonControls
 from cellsel_app.window.results.live_results import LiveResults
 from cellsel_app.window.results.page import Page
 from cellsel_app.window.widgets import button, column, heading, label, note, row
-from cellsel_core.batch.plate_groups import default_groups
-from cellsel_core.errors import CellSelError
 from cellsel_core.files.annotations import Importing, KindNeeded
 from cellsel_core.files.tables.sheets import TABLE_ENDINGS
 from cellsel_core.phrases import plural
-from cellsel_core.project.actions.plates import plate_map_of
 from cellsel_core.results.export.headings import format_value
 from cellsel_core.results.groups.column_roles import NO_GIVEN_ROLES, RolesNeeded
 from cellsel_core.results.groups.conditions import read_image_table
-from cellsel_core.results.groups.group_names import Likeness, likeness
 from cellsel_core.results.statistics.controls import in_order
-from cellsel_core.typed_numbers import typed_count
 
-FIELDS = "condition", "replicate", "manual_count"
 _MOST_LISTED = 8
-
-
-def groups_of(document: Document) -> dict[str, list[Any]]:
-    """A row for each image, with what was typed, or else what the plate or folders say."""
-    images = document.project.images
-    paths = [entry.reading.named(document.project.path.parent / entry.path) for entry in images.values()]
-    sites = [entry.well_site for entry in images.values()]
-    try:
-        folders = default_groups(paths, sites, plate_map_of(document.project))
-    except CellSelError:
-        # The Plate page says that the map no longer fits the images.
-        folders = default_groups(paths, sites, None)
-    rows = list(zip(images.values(), folders, strict=True))
-    return {
-        "image": [document.names.of(image) for image in images],
-        "condition": [named[0] if entry.condition is None else entry.condition for entry, named in rows],
-        "replicate": [named[1] if entry.replicate is None else entry.replicate for entry, named in rows],
-        "manual_count": [entry.manual_count for entry in images.values()],
-    }
-
-
-def set_group(document: Document, rows: list[int], field: str, typed: str) -> None:
-    """Emptying a name goes back to the folder's."""
-    value: str | float | None = " ".join(typed.split()) or None
-    if field == "manual_count" and value:
-        value = typed_count(typed)
-    elif isinstance(value, str):
-        # "Control" and "control" are one group, unless all of it is being renamed.
-        others = (name for index, name in enumerate(groups_of(document)[field]) if index not in rows)
-        alike = (name for name in dict.fromkeys(others) if likeness(name, typed, field) is Likeness.SAME)
-        value = next(alike, value)
-    images = list(document.project.images)
-    document.project.change_images("change groups", {images[index]: {field: value} for index in rows})
 
 
 class GroupsPage(Page):
@@ -94,7 +55,7 @@ class GroupsPage(Page):
         )
 
     def refresh(self) -> None:
-        table, is_blind = groups_of(self.document), self.document.names.is_blind
+        table, is_blind = self.document.groups.table(), self.document.names.is_blind
         replicates: dict[str, Counter[str]] = defaultdict(Counter)
         for condition, replicate in zip(table["condition"], table["replicate"], strict=True):
             replicates[condition][replicate] += 1

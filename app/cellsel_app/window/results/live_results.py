@@ -15,6 +15,7 @@ from cellsel_app.window.document.document import Document
 from cellsel_core.batch.cache import project_store
 from cellsel_core.errors import CellSelError
 from cellsel_core.progress import Progress, Reporter
+from cellsel_core.project.actions.models import PREVIEW
 from cellsel_core.project.storage import tables
 from cellsel_core.project.storage.records import Place
 from cellsel_core.project.storage.tables import Change
@@ -50,7 +51,7 @@ class LiveResults(QObject):
     """Measures the project again after each edit, for as long as the Results panel is visible.
 
     `snapshot` is out of date unless `is_current`. `current_plane` has the displayed plane's index among the
-    entries, and its measurements.
+    entries, and its measurements. It is None once the plane may have other cells than were measured.
     """
 
     changed = Signal()
@@ -79,6 +80,12 @@ class LiveResults(QObject):
         """What the results have one row for."""
         entries = self._document.project.images.values()
         return "plane" if any(len(entry.positions()) > 1 for entry in entries) else "image"
+
+    @property
+    def matches_canvas(self) -> bool:
+        """Whether the ids in `current_plane` are the canvas's. Those change during a search or a training."""
+        live = self._document.live
+        return self.current_plane is not None and live.is_fully_searched and live.model != PREVIEW
 
     def change(self, label: str, **fields: Any) -> None:
         self._document.project.set_result_settings(replace(self.settings, **fields).to_json(), label)
@@ -143,17 +150,19 @@ class LiveResults(QObject):
         )
 
     def show(self, entry: int, cell: int = 0, kind: str | None = None) -> None:
-        """Go to a plane of the results, and to one of its objects."""
+        """Go to a plane of the results and, while their ids are up to date, to one of its objects."""
         if self.snapshot is None:
             return
         found, document = self.snapshot.results.entries[entry], self._document
-        if cell and found.position:
+        if cell and found.position and self.is_current:
             number = self.kind_number(kind or self.snapshot.results.kinds[0])
             document.show_cell(found.path, found.position, cell, number)
         elif (image := document.image_at(found.path)) is not None:
             document.go_to(Place(image, found.position)) if found.position else document.go_to_image(image)
 
     def _follow_edit(self, change: Change) -> None:
+        if not change.touches_only(tables.RESULT_SETTINGS, *tables.VIEW_TABLES):
+            self.current_plane = None
         if not change.touches_only(*tables.VIEW_TABLES) or (
             self.snapshot and self._is_restyled(self.snapshot)
         ):

@@ -30,9 +30,7 @@ class Page(QWidget):
     def dropped_tints(self) -> dict[int, QColor]:
         """For the cells on the canvas that are not in the results."""
         shown = self.document.shown
-        if not (
-            self.live_results.current_plane and shown is not None and self.document.live.is_fully_searched
-        ):
+        if shown is None or not self.live_results.current_plane:
             return {}
         dropped = set(shown.ids) - set(self.live_results.current_plane[1].cells["cell"].tolist())
         return dict.fromkeys(dropped, QColor(theme.NOT_CELL))

@@ -173,7 +173,7 @@ class ResultsPanel(Panel):
     def _tint(self) -> None:
         is_cells = self.document.object_type == self.live_results.kind_number(self.live_results.settings.kind)
         tints: dict[int, QColor] = {}
-        if is_cells and self.isVisible():
+        if is_cells and self.isVisible() and self.live_results.matches_canvas:
             gated = self.drawer.gating.tints()
             tints = self._page.tints() if gated is None else gated
         if tints != self.canvas.scene.style.tints:
@@ -181,6 +181,8 @@ class ResultsPanel(Panel):
 
     def _show_compartments(self) -> None:
         plane = self.live_results.current_plane
+        if plane is None:
+            self.canvas.scene.show_second_outlines(None)
         if plane is None or plane is self._outlined or not self.live_results.is_current:
             return
         self._outlined = plane

@@ -68,7 +68,7 @@ class PlatePage(Page):
                 else "A plate map says what is in each well."
             )
         except CellSelError as error:
-            self.map.setText(str(error))
+            self.map.setText(self.document.names.describe_error(error))
         self._show_heat_map()
 
     def _show_heat_map(self) -> None:

@@ -146,6 +146,9 @@ class PlotView(QWidget):
             return plot_of(request, results).rendered("png", inches, _DPI * ratio, themed)
 
         def on_result(rendered: tuple[bytes, Points]) -> None:
+            if request != self.request:
+                # A gate drawn on it would be stored for the measurements that are chosen now.
+                return
             self._picture, self._picked, self.drawn = QImage.fromData(rendered[0]), None, request
             self._picture.setDevicePixelRatio(ratio)
             self.points = rendered[1]._replace(places=rendered[1].places / ratio)

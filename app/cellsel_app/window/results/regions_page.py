@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QListWidget
 
 from cellsel_app.window import dialogs
 from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.canvas.region_tool import ReshapeRegion
 from cellsel_app.window.problems import guarded
 from cellsel_app.window.results.live_results import LiveResults
 from cellsel_app.window.results.page import Page
@@ -129,8 +130,10 @@ class RegionsPage(Page):
             place, plane = self.document.place, self.document.plane
             assert place is not None
             assert plane is not None
-            number = 1 + sum(area.excluded == excluded for area in self._areas())
-            area = Area.of(f"{'zone' if excluded else 'region'} {number}", [corners], excluded)
+            # Areas of one name are measured as one.
+            taken = {area.name.casefold() for area in self._areas()}
+            names = (f"{'zone' if excluded else 'region'} {number}" for number in range(1, len(taken) + 2))
+            area = Area.of(next(name for name in names if name not in taken), [corners], excluded)
             Coverage.of([area], plane)
 
             def add(name: str) -> None:
@@ -143,8 +146,6 @@ class RegionsPage(Page):
         self.canvas.draw_polygon(f"Drag around {what}, or click its corners and press Enter.", drawn)
 
     def _reshape(self) -> None:
-        from cellsel_app.window.canvas.region_tool import ReshapeRegion
-
         rows = [index.row() for index in self.list.selectedIndexes()]
         self._tool = tool = ReshapeRegion(self.canvas, min(rows, default=0))
         self.canvas.use_temporary_tool(tool)

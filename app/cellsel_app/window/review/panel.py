@@ -84,7 +84,7 @@ class ReviewPanel(Panel):
             tip="It keeps these cells, whatever is trained later, until you untick this",
         )
         self.blind = checkbox(
-            "Hide file names, for a blind review", document.names.set_blind, tip="The list is shuffled too"
+            "Hide file names, for a blind review", document.set_blind, tip="The list is shuffled too"
         )
         self._send, self._fetch = (
             button("Send to Fiji", self.fiji.send),

@@ -38,8 +38,10 @@ class MovieOffer(QFrame):
             self.hide()
         if added := project.images.keys() - self._seen:
             self._seen |= added
-            entries = {project.path_of(image): project.images[image] for image in sorted(added)}
-            self._document.threads.run(lambda: numbered_frames(entries), self._offer)
+            entries = [project.images[image] for image in sorted(added)]
+            self._document.threads.run(
+                lambda: numbered_frames({project.resolved(each): each for each in entries}), self._offer
+            )
 
     def _offer(self, found: NumberedFrames | None) -> None:
         if found:
