@@ -7,6 +7,7 @@ in `migrations`. Rows are checked when they are read, and all but marks when the
 from __future__ import annotations
 
 import json
+import re
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -37,17 +38,14 @@ from cellsel_core.tracking.pins import CellPlace, LinkPin, PinKind
 
 T = TypeVar("T")
 Value = TypeVar("Value")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def to_sql(value: Any) -> Any:
     """A column's value as SQLite takes it. `Json` and `Text` undo this."""
     if isinstance(value, dict | list | tuple):
         return json.dumps(value)
-    if (
-        isinstance(value, str)
-        and not value.isascii()
-        and any("\ud800" <= letter <= "\udfff" for letter in value)
-    ):
+    if isinstance(value, str) and _SURROGATE.search(value):
         # From a file name that is not valid Unicode, which SQLite refuses as text.
         return value.encode(errors="surrogatepass")
     return value
