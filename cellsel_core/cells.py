@@ -106,9 +106,7 @@ class Cells:
         """3-D cells as seen from above, where they may overlap. 2-D cells are returned as they are."""
         if len(self.shape) == 2:
             return self
-        flat = (
-            replace(c, region=Region(*c.region.origin[1:], c.region.mask.any(axis=0))) for c in self.cells
-        )
+        flat = (replace(cell, region=cell.region.projected()) for cell in self.cells)
         return Cells(self.shape[1:], tuple(flat))
 
 

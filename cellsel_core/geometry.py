@@ -304,6 +304,10 @@ class Region:
             np.moveaxis(self.mask, axis, 0)[at], *self.origin[:axis], *self.origin[axis + 1 :]
         )
 
+    def projected(self) -> Region:
+        """The region as seen from above."""
+        return self if self.ndim == 2 else Region(*self.origin[1:], self.mask.any(axis=0))
+
     def holds(self, *point: float) -> bool:
         """Whether a point lies on one of the region's pixels."""
         if len(point) == 2 == len(self.origin):
@@ -336,6 +340,15 @@ class Region:
 @cache
 def _other_axes(ndim: int, axis: int) -> tuple[int, ...]:
     return tuple(other for other in range(ndim) if other != axis)
+
+
+def footprint(box: Box) -> Box:
+    """A box as seen from above."""
+    return Box(*box.start[-2:], *box.stop[-2:])
+
+
+def widest_slice(region: Region) -> int:
+    return region.origin[0] + int(np.count_nonzero(region.mask, axis=(1, 2)).argmax())
 
 
 def median_diameter(areas: Array) -> float:

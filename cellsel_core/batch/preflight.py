@@ -12,7 +12,6 @@ from cellsel_core.files import Exporter
 from cellsel_core.files.labels.probability_maps import refuse_shared_maps
 from cellsel_core.results.export.writing import COUNTS, REPORT, RUN, WORKBOOK, Outputs
 from cellsel_core.results.groups.group_names import condition_named
-from cellsel_core.results.volumes import check_settings_in_3d, refuse_in_3d
 from cellsel_core.segmentation.parameters import check_works_in_3d
 
 
@@ -52,14 +51,16 @@ def check_maps(batch: Batch) -> None:
 def check_3d(batch: Batch, outputs: Outputs) -> None:
     """Refuse what cannot be done with cells in 3-D, before the wait for them."""
     if in_3d := [job for job in batch.jobs if job.reading.z == "3d"]:
-        check_settings_in_3d(batch.settings, len(batch.kinds))
-        models = list(filter(None, batch.kinds.values()))
-        for model in models:
+        batch.settings.limits_for(3)
+        for model in filter(None, batch.kinds.values()):
             check_works_in_3d(model.settings, str(in_3d[0].path))
-        has_classes = any(model.classifier for model in models) or any(job.given_classes for job in in_3d)
-        refuse_in_3d(
-            {"Classes": has_classes, "GeoJSON files": outputs.geojson, "OME-Zarr labels": outputs.ome_zarr}
-        )
+        if outputs.geojson or outputs.ome_zarr:
+            files = "GeoJSON files" if outputs.geojson else "OME-Zarr labels"
+            raise CellSelError(
+                f"{files} work only in 2-D: leave them out, or use a projection or single slices."
+            )
+    else:
+        batch.settings.limits_for(2)
 
 
 def check_control(batch: Batch, planes: Sequence[PlannedPlane]) -> None:

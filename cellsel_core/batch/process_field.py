@@ -45,7 +45,6 @@ from cellsel_core.results.quality.evidence import QualityMetrics
 from cellsel_core.results.records import Origin, Record
 from cellsel_core.results.settings import ResultSettings
 from cellsel_core.results.stains import with_stains
-from cellsel_core.results.volumes import measure_volume
 from cellsel_core.segmentation.model import Model
 from cellsel_core.segmentation.rivals import RivalSearch
 from cellsel_core.version import __version__
@@ -174,10 +173,7 @@ def process_field(context: RunContext, task: PlaneTask, image: ImageFile, report
         given = job.given_classes.get(kind, ())
         found[kind] = classified(found[kind], model, plane, given, part_of(report, 0.85, 0.85))
     report(Progress("Measuring", 0.85))
-    if isinstance(plane, Volume):
-        measured, reported = measure_volume(plane, found, areas, context.settings)
-    else:
-        measured, reported = measure_plane(plane, found, areas, context.settings)
+    measured, reported = measure_plane(plane, found, areas, context.settings)
     problems = []
     for (kind, part), path in context.files_of(task.plane).items():
         drawn = found[kind].drawn_under(context.settings) if kind == next(iter(found)) else found[kind].drawn

@@ -112,6 +112,6 @@ def _guess_for(model: Model, parents: _Parents, sample: Sequence[PlannedPlane]) 
 
 def _parent_sizes(parents: _Parents, planned: PlannedPlane, backdrop: Backdrop) -> list[float]:
     if isinstance(parents, str):
-        areas = [cell.region.area for cell in imported_cells(planned, parents, backdrop)]
+        areas = [cell.region.area for cell in imported_cells(planned, parents, backdrop).projected()]
         return [median_diameter(np.array(areas))] if areas else []
     return [parents.cell_size_in(backdrop.plane)] if parents and parents.settings.cell_size_px else []

@@ -18,7 +18,6 @@ from cellsel_core.images.fields.members import FieldFiles
 from cellsel_core.images.plane import Plane, Position
 from cellsel_core.images.reading import AS_SAVED, ImageFile, Reading
 from cellsel_core.marks import Example
-from cellsel_core.results.volumes import refuse_in_3d
 
 Item = TypeVar("Item")
 _MOST_UNLABELLED = 48
@@ -82,7 +81,6 @@ class TrainingSet:
         self, images: Sequence[Path], marks: Path, importing: Importing = DEFAULT_IMPORTING
     ) -> list[tuple[Plane, list[ClassDot]]]:
         """The planes on which marks name a class. Too few are refused here, before any wait for training."""
-        refuse_in_3d({"Classes": self._reading.z == "3d"})
         importing = replace(importing, as_classes=True, note=ignore_note)
         fields = self._fields(images, ignore_note)
         planes = [

@@ -21,7 +21,8 @@ COLOURS = (
 """Okabe and Ito's colours for colour-blind eyes, then five that such eyes tell from those and each other."""
 MOST_CLASSES = 30
 _LONGEST_NAME = 80
-_REACH_PX = 3
+_REACH = 1, 3, 3
+"""In slices, rows and columns."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class CellClass:
 
 
 class ClassDot(NamedTuple):
-    """A point on a cell, as (row, column), and the class that the user gave that cell."""
+    """A point on a cell, as ([slice,] row, column), and the class that the user gave that cell."""
 
     dot: Dot
     name: str
@@ -83,19 +84,25 @@ def class_index(classes: Sequence[CellClass], name: str) -> int:
 
 
 def cells_at(regions: Sequence[Region], dots: Sequence[Dot]) -> list[int | None]:
-    """For each dot, the index of the cell that holds it or lies within three pixels of it."""
-    boxes = np.array([region.box.grown(_REACH_PX) for region in regions]).reshape(-1, 4)
-    top, left, bottom, right = boxes.T.copy()
+    """For each dot, the index of the cell that holds it or lies within three pixels, or one slice, of it."""
+    if not regions:
+        return [None] * len(dots)
+    ndim = regions[0].ndim
+    if wrong := {len(dot) for dot in dots} - {ndim}:
+        raise CellSelError(f"The cells are {ndim}-D, but a point with a class has {wrong.pop()} coordinates.")
+    reach = _REACH[-ndim:]
+    starts, stops = np.split(np.array([region.box.grown(reach) for region in regions]).T.copy(), 2)
     found = []
     for dot in dots:
-        row, column = map(round, dot)
-        near = np.flatnonzero((top <= row) & (row < bottom) & (left <= column) & (column < right))
-        gaps = [(_gap_px(regions[index], dot), index) for index in near.tolist()]
-        found.append(min(gaps)[1] if gaps and min(gaps)[0] <= _REACH_PX else None)
+        pixel = np.round(dot).astype(int)[:, None]
+        near = np.flatnonzero(((starts <= pixel) & (pixel < stops)).all(axis=0))
+        gaps = [(_gap(regions[index], dot, reach), index) for index in near.tolist()]
+        found.append(min(gaps)[1] if gaps and min(gaps)[0] <= 1 else None)
     return found
 
 
-def _gap_px(region: Region, dot: Dot) -> float:
+def _gap(region: Region, dot: Dot, reach: Sequence[int]) -> float:
+    """As a share of the reach."""
     if region.holds(*dot):
         return 0.0
-    return float(np.linalg.norm(np.argwhere(region.mask) + region.origin - dot, axis=1).min())
+    return float(np.linalg.norm((np.argwhere(region.mask) + region.origin - dot) / reach, axis=1).min())

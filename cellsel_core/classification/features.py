@@ -17,10 +17,10 @@ import numpy as np
 
 from cellsel_core.arrays import Array, FloatArray
 from cellsel_core.errors import CellSelError
-from cellsel_core.geometry import Box, Region, require_2d
+from cellsel_core.geometry import Box, Region, widest_slice
 from cellsel_core.images.calibration import pixel_side_um
 from cellsel_core.images.plane import Plane, numbered_channels
-from cellsel_core.images.volume import Volume
+from cellsel_core.images.volume import Volume, spacing_px
 from cellsel_core.progress import Progress, Reporter, silent
 
 FEATURE_SET: Final = "polar-1"
@@ -77,7 +77,8 @@ def describe_cells(
 
     Parameters
     ----------
-    plane : Plane
+    plane : Plane or Volume
+        A cell in 3-D is described by its widest slice, its volume and height, and its neighbours in 3-D.
     regions : sequence of Region
         All of its cells, since each is also compared with its neighbours and with the whole plane.
     channels : sequence of str, optional
@@ -85,20 +86,21 @@ def describe_cells(
     known : dict, optional
         A cache for this plane and these channels, so that after an edit only new cells are read.
     """
-    require_2d(3 if isinstance(plane, Volume) else 2, "Classes")
     plane = _with_channels(plane, channels)
     known = {} if known is None else known
-    tiles: dict[tuple[int, int], list[Region]] = defaultdict(list)
+    tiles: dict[tuple[int, ...], list[Region]] = defaultdict(list)
     for region in regions:
         if region not in known:
-            tiles[region.top // _TILE_PX, region.left // _TILE_PX].append(region)
-    for done, group in enumerate(tiles.values()):
+            z, (top, left) = widest_slice(region) if region.ndim == 3 else 0, region.origin[-2:]
+            tiles[z, top // _TILE_PX, left // _TILE_PX].append(region)
+    for done, ((z, *_), group) in enumerate(tiles.items()):
         report(Progress("Describing cells", done / len(tiles)))
-        known.update(zip(group, _own_features(plane, group), strict=True))
+        own = _of_solids(plane, z, group) if isinstance(plane, Volume) else _own_features(plane, group)
+        known.update(zip(group, own, strict=True))
     values: FloatArray = np.zeros((0, feature_count(len(plane.channel_names))))
     if regions:
         own = np.array([known[region] for region in regions])
-        values = _with_context(own, np.array([region.centre for region in regions]))
+        values = _with_context(own, np.array([region.centre for region in regions]) * spacing_px(plane))
     return CellFeatures(
         values.astype(np.float32), tuple(channels or plane.channel_names), pixel_side_um(plane)
     )
@@ -116,6 +118,20 @@ def _with_channels(plane: Plane, wanted: Sequence[str]) -> Plane:
         f"{plane.name} has the channels {', '.join(plane.channel_names)}, but the classes were learned "
         f"from {', '.join(wanted)}."
     )
+
+
+def _of_solids(volume: Volume, z: int, regions: Sequence[Region]) -> FloatArray:
+    """`_own_features` of the sections in slice `z`, but with the size and the widths of the whole cells.
+
+    So a ball has the features that it has in 2-D, and a flat or tall cell is told from it.
+    """
+    own = _own_features(volume.slice(z), [region.section(z) or region for region in regions])
+    volumes = np.array([region.area for region in regions]) * volume.z_step_px
+    # That of an ellipsoid with this section and volume.
+    height = np.log(1.5 * volumes) - 2 * own[:, 0]
+    own[:, 0] = np.log(np.sqrt(np.pi) * np.cbrt(3 / (4 * np.pi) * volumes))
+    own[:, 1], own[:, 2] = np.maximum(own[:, 1], height), np.minimum(own[:, 2], height)
+    return own
 
 
 def _own_features(plane: Plane, regions: Sequence[Region]) -> FloatArray:

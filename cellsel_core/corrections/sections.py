@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from cellsel_core.corrections.user_marks import Mark, Role
-from cellsel_core.geometry import Box, Region
+from cellsel_core.geometry import Region, widest_slice
 from cellsel_core.marks import inner_point
 
 
@@ -26,15 +26,6 @@ def only_in(region: Region, slices: Iterable[int]) -> Region | None:
     """What a 3-D region has in these slices."""
     is_kept = np.isin(region.origin[0] + np.arange(len(region.mask)), list(slices))
     return Region.from_mask(region.mask & is_kept[:, None, None], *region.origin)
-
-
-def widest_slice(region: Region) -> int:
-    return region.origin[0] + int(np.count_nonzero(region.mask, axis=(1, 2)).argmax())
-
-
-def footprint(box: Box) -> Box:
-    """A box as seen from above."""
-    return Box(*box.start[-2:], *box.stop[-2:])
 
 
 def mark_in_slice(mark: Mark, z: int) -> Mark:

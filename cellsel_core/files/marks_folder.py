@@ -205,18 +205,22 @@ def class_dots(
 ) -> dict[Position, list[ClassDot]]:
     """The marks that name a class, such as a table's `class` or Cell Counter's type, plane by plane.
 
-    A type is a class only if `importing.as_classes`.
+    A type is a class only if `importing.as_classes`. The marks on all slices of a volume are the volume's.
     """
     opened = {path: _annotation_file(path, importing) for path in files if not role_of(path)}
     found = defaultdict(list)
-    for position, paths in files_by_plane(list(opened), image).items():
-        for mark in (
-            each for path in paths for each in opened[path].on(Backdrop.of(image.plane(position), image))
-        ):
+    for position, paths in files_by_plane(list(opened), image, _markable(image)).items():
+        if not paths:
+            continue
+        plane = image.plane(position)
+        for mark in (each for path in paths for each in opened[path].on(Backdrop.of(plane, image))):
             name = mark.class_name or (mark.kind if importing.as_classes else "")
             if name and NOT_A_CELL not in (name, mark.kind):
                 dot = inner_point(mark.shape) if isinstance(mark.shape, Region) else mark.shape
-                found[position].append(ClassDot(dot, name))
+                if isinstance(plane, VolumeSlice):
+                    found[position._replace(z=None)].append(ClassDot((position.z or 0, *dot), name))
+                else:
+                    found[position].append(ClassDot(dot, name))
     return found
 
 

@@ -27,14 +27,18 @@ _THINNEST_TILE = 16
 class NoData:
     """Where a plane holds no data. It is worked out on first use, and shared by the plane's copies."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, may_be_eyepiece: bool = True) -> None:
+        self._may_be_eyepiece = may_be_eyepiece
         self._mask_functions: dict[Shape, list[_MaskFunction]] = {}
 
     def is_possible(self, read: Read, shape: Shape) -> bool:
         """False if `mask` is None for every box."""
         if shape not in self._mask_functions:
-            detect = _from_overview if math.prod(shape) <= LARGE_PLANE_PIXELS else _from_samples
-            self._mask_functions[shape] = list(detect(read, shape))
+            self._mask_functions[shape] = list(
+                _from_overview(read, shape, self._may_be_eyepiece)
+                if math.prod(shape) <= LARGE_PLANE_PIXELS
+                else _from_samples(read, shape)
+            )
         return bool(self._mask_functions[shape])
 
     def mask(self, read: Read, shape: Shape, box: Box) -> BoolArray | None:
@@ -49,13 +53,13 @@ class NoData:
         return mask if mask.any() else None
 
 
-def _from_overview(read: Read, shape: Shape) -> Iterator[_MaskFunction]:
+def _from_overview(read: Read, shape: Shape, may_be_eyepiece: bool) -> Iterator[_MaskFunction]:
     step = math.ceil(math.sqrt(math.prod(shape) / _OVERVIEW_PIXELS))
     overview, has_nan = _overview(read, shape, step)
     if has_nan and not _has_nan_background(overview):
         yield _not_finite
     with np.errstate(invalid="ignore", over="ignore"):
-        circle = field_of_view(overview)
+        circle = field_of_view(overview) if may_be_eyepiece else None
     if circle:
         field = Circle(*(step * length for length in circle))
         yield lambda _, box: field.outside(box)

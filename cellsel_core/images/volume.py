@@ -154,11 +154,27 @@ def full_shape(plane: Plane) -> Shape:
     return plane.stack_shape if isinstance(plane, Volume) else plane.shape
 
 
+def spacing_px(plane: Plane) -> tuple[float, ...]:
+    """The step along each axis of `full_shape`, in pixels."""
+    return (plane.z_step_px, 1.0, 1.0) if isinstance(plane, Volume) else (1.0, 1.0)
+
+
+def spacing_um(plane: Plane) -> tuple[float, ...] | None:
+    """The same in µm, if it is known."""
+    return plane.spacing_um if isinstance(plane, Volume) else plane.pixel_size
+
+
+def values_in(plane: Plane, box: Box) -> Array:
+    """The raw values of each channel, in a box of `full_shape`."""
+    return plane.voxels(box) if isinstance(plane, Volume) else plane.read(box)
+
+
 def _description(plane: Plane) -> dict[str, Any]:
     """The fields of a plane that do not depend on its pixels."""
     own = "read", "pyramid", "tissue", "imported_map", "_read_all_channels"
     kept = {each.name: getattr(plane, each.name) for each in fields(Plane) if each.name not in own}
-    return kept | {"_no_data": NoData()}
+    # In a stack, a lit disc is an embryo or a spheroid.
+    return kept | {"_no_data": NoData(may_be_eyepiece=False)}
 
 
 def _projection(read_slice: Callable[[int, Box], Array], depth: int, box: Box) -> Array:

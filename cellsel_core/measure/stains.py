@@ -9,6 +9,7 @@ from cellsel_core.arrays import Array, FloatArray
 from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box
 from cellsel_core.images.plane import Plane
+from cellsel_core.images.volume import Volume
 
 USUAL_VECTORS = {
     "haematoxylin": (0.650, 0.704, 0.286),
@@ -65,12 +66,19 @@ def separate_stains(
     glass = white_of(plane, white)
     matrix = unmixing_matrix(vectors).astype(np.float32)
 
-    def read(box: Box) -> Array:
-        rgb = plane.read(box)
+    def with_densities(rgb: Array) -> Array:
         return np.concatenate([rgb, np.tensordot(matrix, optical_density(rgb, glass), 1)], dtype=np.float32)
 
+    def read(box: Box) -> Array:
+        return with_densities(plane.read(box))
+
     names = (*plane.channel_names, *vectors)
-    return Plane(plane.name, plane.shape, names, read, pixel_size=plane.pixel_size, position=plane.position)
+    flat = Plane(plane.name, plane.shape, names, read, pixel_size=plane.pixel_size, position=plane.position)
+    if not isinstance(plane, Volume):
+        return flat
+    return Volume.of(
+        flat, plane.depth, plane.z_step_um, lambda z, box: with_densities(plane.read_slice(z, box))
+    )
 
 
 def white_of(plane: Plane, white: Sequence[float] | None) -> Sequence[float]:

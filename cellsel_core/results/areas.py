@@ -133,8 +133,8 @@ class RunLengthMask:
         return RunLengthMask(_changes(places, self._has(places) & ~other._has(places)), self.width)
 
     def holding(self, points: Array) -> BoolArray:
-        """Whether each of the (n, 2) `points`, in rows and columns, lies in the mask."""
-        rows, columns = np.floor(points + 0.5).astype(np.int64).T
+        """Whether each of the (n, 2) `points` lies in the mask. It reaches through all slices of (n, 3)."""
+        rows, columns = np.floor(points[:, -2:] + 0.5).astype(np.int64).T
         return self._has(rows * self.width + columns)
 
     def mask_in(self, box: Box) -> BoolArray:

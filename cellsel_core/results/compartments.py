@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellsel_core.arrays import Array, BoolArray, FloatArray, IntArray
-from cellsel_core.geometry import Box, Region
+from cellsel_core.geometry import Box, Region, footprint
 from cellsel_core.images.plane import Plane
+from cellsel_core.images.volume import Volume, full_shape, spacing_px, spacing_um, values_in
 from cellsel_core.measure.intensity import channel_labels
 from cellsel_core.results.markers import intensities_or_nan
 from cellsel_core.results.settings import COMPARTMENTS, Compartment, Compartments, Size
@@ -18,7 +19,8 @@ from cellsel_core.results.stains import channel_index
 from cellsel_core.results.widths import distance_to_outline, grow_or_shrink
 
 _SMOOTHING_PX, _EDGE_PX = 1.5, 9
-_SAMPLE_SIDE, _SAMPLES = 512, 16
+_SAMPLE_SIDE, _SAMPLE_SIDE_IN_3D, _SAMPLES = 512, 96, 16
+_AREAS, _VOLUMES = ("area", "area_{}_px", "area_{}_um2"), ("volume", "voxels_{}", "volume_{}_um3")
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,10 @@ class CellParts:
     ) -> CellParts:
         """Divide whole `cells`, given the `nuclei` of each. A nucleus is cut to its cell's outline."""
         regions: dict[Compartment, list[Region | None]] = {name: [] for name in COMPARTMENTS}
-        pixel = membrane.pixel_in(plane)
-        # The outermost pixels are the membrane, however coarse they are.
-        width = max(membrane.value, *pixel) * (1 + 1e-9)
+        sides = membrane.pixel_in(plane)
+        # The outermost pixels, and the outermost slices, are the membrane however coarse they are.
+        width = max(membrane.value, *sides[-2:]) * (1 + 1e-9)
+        pixel = [min(side, width / (1 + 1e-10)) for side in sides]
         for cell, own in zip(cells, nuclei, strict=True):
             in_nucleus = np.zeros(cell.mask.shape, bool)
             for nucleus in own:
@@ -56,16 +59,18 @@ class CellParts:
             for at, name in enumerate(self.regions)
         }
 
-    def area_columns(self, pixel_size_um: Sequence[float] | None) -> dict[str, Array]:
+    def size_columns(self, plane: Plane) -> dict[str, Array]:
+        """Each compartment's area, or in a volume its volume."""
         areas = {
             name: np.array([each.area if each else 0 for each in part], np.int64)
             for name, part in self.regions.items()
         }
-        columns: dict[str, Array] = {f"area_{name}_px": area for name, area in areas.items()}
-        if pixel_size_um:
-            columns |= {f"area_{name}_um2": area * np.prod(pixel_size_um) for name, area in areas.items()}
+        size, counted, scaled = _VOLUMES if isinstance(plane, Volume) else _AREAS
+        columns: dict[str, Array] = {counted.format(name): area for name, area in areas.items()}
+        if pixel := spacing_um(plane):
+            columns |= {scaled.format(name): area * np.prod(pixel) for name, area in areas.items()}
         nucleus = np.where(areas["nucleus"], areas["nucleus"], np.nan)
-        return columns | {"area_nc_ratio": _ratio(nucleus, areas["cytoplasm"])}
+        return columns | {f"{size}_nc_ratio": _ratio(nucleus, areas["cytoplasm"])}
 
     def spot_columns(self, kind: str, centres: FloatArray, owner: IntArray) -> dict[str, Array]:
         """Count spots in each compartment. `owner` is the index of each one's cell, or -1."""
@@ -93,11 +98,11 @@ def intensity_columns(
     return columns
 
 
-def nuclei_in(cells: Sequence[Region], nuclei: Sequence[Region]) -> list[list[Region]]:
+def nuclei_in(cells: Sequence[Region], nuclei: Sequence[Region], plane: Plane) -> list[list[Region]]:
     """For each whole cell, the nuclei whose centre it holds."""
     own: list[list[Region]] = [[] for _ in cells]
-    centres = np.array([nucleus.centre for nucleus in nuclei]).reshape(-1, 2)
-    for nucleus, index in zip(nuclei, locate_in_cells(centres, cells)[0].tolist(), strict=True):
+    centres = np.array([nucleus.centre for nucleus in nuclei]).reshape(-1, len(full_shape(plane)))
+    for nucleus, index in zip(nuclei, locate_in_cells(centres, cells, plane)[0].tolist(), strict=True):
         if index >= 0:
             own[index].append(nucleus)
     return own
@@ -118,23 +123,25 @@ def cells_around(
     index = channel_index(channels, settings.cell_channel)
     # A stain darkens the red, green and blue of a brightfield image, but raises its own density.
     sign = -1 if plane.is_rgb and index < len(plane.channel_names) else 1
+    whole, spacing = Box.of(full_shape(plane)), np.array(spacing_px(plane))
 
     def smoothed(box: Box) -> Array:
-        pixels = np.nan_to_num(channels.read(box)[index].astype(np.float32), posinf=0, neginf=0)
-        return np.asarray(sign * ndimage.gaussian_filter(pixels, _SMOOTHING_PX))
+        pixels = np.nan_to_num(values_in(channels, box)[index].astype(np.float32), posinf=0, neginf=0)
+        return np.asarray(sign * ndimage.gaussian_filter(pixels, _SMOOTHING_PX / spacing))
 
     spread = nuclei[:: 1 + len(nuclei) // _SAMPLES]
-    near = [Box.at(*each.centre).grown(_SAMPLE_SIDE // 2).clipped(plane.box) for each in spread]
+    margins = np.ceil((_SAMPLE_SIDE if whole.ndim == 2 else _SAMPLE_SIDE_IN_3D) / 2 / spacing).astype(int)
+    near = [Box.at(*each.centre).grown(margins.tolist()).clipped(whole) for each in spread]
     seen = []
-    for box in near if np.prod(plane.shape) > _SAMPLES * _SAMPLE_SIDE**2 else [plane.box]:
-        no_data = plane.no_data(box)
-        seen.append(smoothed(box).ravel() if no_data is None else smoothed(box)[~no_data])
+    for box in near if np.prod(whole.shape) > _SAMPLES * _SAMPLE_SIDE**2 else [whole]:
+        no_data = plane.no_data(footprint(box))
+        seen.append((smoothed(box) if no_data is None else smoothed(box)[..., ~no_data]).ravel())
     values = np.concatenate(seen)
     threshold = threshold_li(values, tolerance=np.ptp(values) / 1000 or None)
 
     def is_stained(box: Box) -> BoolArray:
-        pixels = smoothed(box)
-        low, high = ndimage.minimum_filter(pixels, _EDGE_PX), ndimage.maximum_filter(pixels, _EDGE_PX)
+        pixels, window = smoothed(box), np.maximum(_EDGE_PX // spacing // 2 * 2 + 1, 3).astype(int)
+        low, high = ndimage.minimum_filter(pixels, window), ndimage.maximum_filter(pixels, window)
         # A cell ends at half its own height. The threshold alone would add a rim of background to a
         # bright one, which dims its cytoplasm.
         return np.asarray((pixels >= threshold) & ((low >= threshold) | (2 * pixels >= low + high)))

@@ -63,8 +63,9 @@ class CellCounts:
         else:
             summary.totals["counted_area_px"] = area_px
             summary.ratios["cells_per_megapixel"] = count, area_px / 1e6
-        area, length = ("area_um2", "min_feret_um") if pixel_size_um else ("area_px", "min_feret_px")
-        for name in ("volume_um3", "sphericity") if depth_um else (area, length):
+        size, shape = ("area_um2", "min_feret_um") if pixel_size_um else ("area_px", "min_feret_px")
+        size, shape = ("volume_um3", "sphericity") if depth_um else (size, shape)
+        for name in size, shape:
             summary.ratios[f"mean_{name}"] = float(cells[name][is_sized].sum()), int(is_sized.sum())
         for marker in markers:
             summary._add_share(f"positive_{marker}", cells[f"positive_{marker}"])
@@ -85,7 +86,7 @@ class CellCounts:
             summary.ratios[f"{kind}_per_cell"] = int(whole.sum()), len(whole)
             for part in (part for part in COMPARTMENTS if f"{kind}_in_{part}" in cells):
                 summary._add_mean(f"{kind}_per_{part}", cells[f"{kind}_in_{part}"][is_sized])
-            summary.ratios[f"{kind}_mean_{area}"] = float(cells[f"{kind}_{area}"].sum()), inside
+            summary.ratios[f"{kind}_mean_{size}"] = float(cells[f"{kind}_{size}"].sum()), inside
             for name, values in ((kind, whole), (f"central_{kind}", cells[f"{kind}_central"][is_sized])):
                 summary.ratios[f"percent_with_{name}"] = 100 * int(np.count_nonzero(values)), len(values)
         return summary

@@ -8,12 +8,13 @@ import numpy as np
 from cellsel_core.arrays import Array, BoolArray, FloatArray
 from cellsel_core.cells import Cell
 from cellsel_core.images.plane import Plane
+from cellsel_core.images.volume import spacing_um
 from cellsel_core.results.areas import Area, Coverage
 from cellsel_core.results.settings import Size
 
 
 def count_neighbours(centres: FloatArray, others: FloatArray, radius: Size, plane: Plane) -> Array:
-    """How many of `others`, which include the (n, 2) `centres` themselves, lie within `radius` of each."""
+    """How many of `others`, which include the `centres` themselves, lie within `radius` of each."""
     from scipy.spatial import KDTree
 
     pixel = radius.pixel_in(plane)
@@ -30,8 +31,9 @@ def distance_columns(
     """
     from scipy.spatial import KDTree
 
-    pixel, unit = (coverage.plane.pixel_size, "um") if coverage.plane.pixel_size else ((1, 1), "px")
-    centres = np.array([cell.region.centre for cell in cells]).reshape(-1, 2)
+    in_um = spacing_um(coverage.plane)
+    pixel, unit = (in_um, "um") if in_um else ((1, 1), "px")
+    centres = np.array([cell.region.centre for cell in cells]).reshape(-1, len(pixel))
     classes = np.array([cell.class_name or "" for cell in cells], object)
     targets = {"nearest_cell": np.ones(len(cells), bool)}
     targets |= {f"nearest_{name}_cell": classes == name for name in sorted(set(classes) - {""})}
@@ -41,7 +43,7 @@ def distance_columns(
         # The nearest target of a target is itself.
         columns[name] = np.where(is_target[is_kept], second, first)
     if coverage.regions:
-        columns["region_edge"] = _to_region_edge(centres[is_kept], areas, coverage, pixel)
+        columns["region_edge"] = _to_region_edge(centres[is_kept, -2:], areas, coverage, pixel[-2:])
     return {
         f"distance_to_{name}_{unit}": np.where(np.isfinite(values), values, np.nan)
         for name, values in columns.items()

@@ -8,6 +8,7 @@ import numpy as np
 from cellsel_core.arrays import BoolArray
 from cellsel_core.geometry import Region
 from cellsel_core.images.plane import Plane
+from cellsel_core.images.volume import full_shape
 from cellsel_core.results.areas import RunLengthMask
 from cellsel_core.results.widths import bounding_boxes
 
@@ -23,10 +24,12 @@ class EdgeContacts(NamedTuple):
 
     @classmethod
     def of(cls, regions: Sequence[Region], plane: Plane, no_data: RunLengthMask) -> "EdgeContacts":
-        boxes = bounding_boxes(regions)
-        at_top_or_left = boxes[:, :2].min(axis=1) <= 0
-        on_edge = at_top_or_left | (boxes[:, 2] >= plane.shape[0]) | (boxes[:, 3] >= plane.shape[1])
-        for index, region in enumerate(regions) if no_data.area else ():
+        """A volume's edges are its six faces."""
+        shape = full_shape(plane)
+        starts, stops = np.hsplit(bounding_boxes(regions, len(shape)), 2)
+        at_top_or_left = starts.min(axis=1) <= 0
+        on_edge = at_top_or_left | (stops >= shape).any(axis=1)
+        for index, region in enumerate(map(Region.projected, regions)) if no_data.area else ():
             crop = region.box.grown(1).clipped(plane.box)
             if (missing := no_data.mask_in(crop)).any():
                 before, after = _cut_lengths(region.mask_in(crop), missing)

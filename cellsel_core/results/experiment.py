@@ -40,7 +40,7 @@ from cellsel_core.results.settings import Marker, ResultSettings, usual_stain_na
 from cellsel_core.tracking.movies import MovieFrame, TrackedMovie
 
 _NAMES = "series_name", "condition", "replicate"
-_SIZES_IN_3D = "voxels", "volume_um3", "surface_um2", "sphericity"
+_SIZES_IN_3D = "voxels", "surface_um2", "sphericity"
 _COMES_FIRST = (
     "image",
     "count",
@@ -478,7 +478,7 @@ def _encodable(text: str) -> str:
 def is_size(column: str) -> bool:
     """Whether a column is of size or shape, which is wrong for a cell that the image's edge cuts."""
     return column.startswith(
-        ("area_", "perimeter_", "feret_", "min_feret_", "major_", "middle_", "minor_")
+        ("area_", "volume_", "voxels_", "perimeter_", "feret_", "min_feret_", "major_", "middle_", "minor_")
     ) or column in ("circularity", "solidity", "aspect_ratio", "roundness", *_SIZES_IN_3D)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from cellsel_core.arrays import Array, FloatArray
 from cellsel_core.geometry import Box, Region
 from cellsel_core.images.plane import Plane
+from cellsel_core.images.volume import Volume
 from cellsel_core.measure.intensity import channel_labels, measure_intensities
 from cellsel_core.results.areas import RunLengthMask
 from cellsel_core.results.stains import channel_index
@@ -17,7 +18,7 @@ USUAL_DAB_THRESHOLD = 0.2
 """The optical density that QuPath starts from."""
 _MAX_UNSAMPLED_PIXELS = 1 << 22
 _CROPS, _CROP_MARGIN = 25, 128
-_CLEARANCE = 2
+_CLEARANCE, _BACKGROUND_SLICES = 2, 7
 _MIN_VALLEY_Z = 3.2
 
 
@@ -41,10 +42,18 @@ def background_levels(
 ) -> Array:
     """Each channel's median over the `counted` pixels that are clear of the `occupied` regions.
 
-    A large plane is sampled in crops around some of the regions in `near`.
+    A large plane is sampled in crops around some of the regions in `near`, and a volume on a few of the
+    slices that hold their centres.
     """
     from scipy import ndimage
 
+    if isinstance(plane, Volume):
+        middles = sorted(round(region.centre[0]) for region in near) or [0]
+        levels = [
+            background_levels(plane.slice(z), _sections(near, z), _sections(occupied, z), counted)
+            for z in set(middles[:: 1 + len(middles) // _BACKGROUND_SLICES])
+        ]
+        return _finite_medians(np.transpose(levels))
     crops = [plane.box]
     if plane.shape[0] * plane.shape[1] > _MAX_UNSAMPLED_PIXELS:
         spread = near[:: 1 + len(near) // _CROPS]
@@ -57,7 +66,15 @@ def background_levels(
         free = np.argwhere(~ndimage.maximum_filter(taken, 2 * _CLEARANCE + 1)[::2, ::2]) * 2
         rows, columns = free[counted.holding(free + crop[:2])].T
         values.append(plane.read(crop)[:, rows, columns])
-    finite = (channel[np.isfinite(channel)] for channel in np.concatenate(values, axis=1))
+    return _finite_medians(np.concatenate(values, axis=1))
+
+
+def _sections(regions: Sequence[Region], z: int) -> list[Region]:
+    return [section for region in regions if (section := region.section(z))]
+
+
+def _finite_medians(channels: Array) -> Array:
+    finite = (channel[np.isfinite(channel)] for channel in channels)
     return np.array([np.median(channel) if len(channel) else np.nan for channel in finite])
 
 

@@ -16,6 +16,7 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.files.imagej.drawn_cells import Drawn, measure_as_drawn
 from cellsel_core.geometry import Region
 from cellsel_core.images.plane import Plane
+from cellsel_core.images.volume import Volume
 from cellsel_core.measure.intensity import channel_labels
 from cellsel_core.measure.texture import measure_texture
 from cellsel_core.results import compartments, distances, markers, spots, stains
@@ -87,7 +88,10 @@ class PlaneMeasurements:
 def measure_plane(
     plane: Plane, found: Mapping[str, FoundCells], areas: Sequence[Area], settings: ResultSettings
 ) -> tuple[PlaneMeasurements, dict[str, Cells]]:
-    """Filter and measure a plane's objects; also return those that remain. The first type is the cells."""
+    """Filter and measure the objects of a plane or `Volume`; also return those that remain.
+
+    The first type is the cells. A region or exclusion zone reaches through all the slices.
+    """
     (kind, main), *others = found.items()
     coverage, channels = Coverage.of(areas, plane), stains.with_stains(plane, settings)
     all_cells, is_kept, on_edge = filter_cells(main.cells, plane, coverage, settings)
@@ -106,7 +110,7 @@ def measure_plane(
     nuclei, second_outlines = settings.compartments and settings.compartments.nuclei, None
     if parts:
         regions = list(compress(all_whole_cells, is_kept))
-        table |= parts.area_columns(plane.pixel_size)
+        table |= parts.size_columns(plane)
         if nuclei:
             table |= {"no_nucleus": parts.nucleus_count == 0, "several_nuclei": parts.nucleus_count > 1}
         else:
@@ -117,7 +121,7 @@ def measure_plane(
     tables, reported = {kind: table}, {kind: cells}
     for name, other in others:
         centres = _centres(other.cells)
-        owner, depth = spots.locate_in_cells(centres, regions)
+        owner, depth = spots.locate_in_cells(centres, regions, plane)
         is_reported = (owner >= 0) | coverage.counted.holding(centres)
         is_reported &= is_of_counted_class(other.cells, other.classes)
         reported[name], owner = _subset(other.cells, is_reported), owner[is_reported]
@@ -146,6 +150,7 @@ def measure_plane(
         [main.drawn[cell.id].name for cell in cells] if main.drawn else [],
         stains=list(channels.channel_names[len(plane.channel_names) :]),
         classes={name: [*map(vars, each.classes)] for name, each in classes.items()},
+        depth_um=plane.depth * plane.z_step_um if isinstance(plane, Volume) else None,
     )
     cell_centres = _centres(cells) if coverage.regions else np.zeros((0, 2))
     in_region = [pixels.holding(cell_centres) for pixels in coverage.regions.values()]
@@ -175,9 +180,11 @@ def filter_cells(
 
 def _is_of_size(cells: Cells, plane: Plane, settings: ResultSettings) -> BoolArray:
     is_of_size = np.ones(len(cells), bool)
-    for limit, is_within in ((settings.min_area, np.greater_equal), (settings.max_area, np.less_equal)):
+    limits = settings.limits_for(len(cells.shape))
+    for limit, is_within in zip(limits, (np.greater_equal, np.less_equal), strict=True):
         if limit:
-            areas = np.array([cell.region.area for cell in cells]) * np.prod(limit.pixel_in(plane))
+            each = np.prod(limit.pixel_in(plane)) if limit.unit == "um" else 1
+            areas = np.array([cell.region.area for cell in cells]) * each
             is_of_size &= is_within(areas.round(9), limit.value)
     return is_of_size
 
@@ -228,7 +235,7 @@ def _divide(
         )
     elif wanted.nuclei in list(found)[1:]:
         whole = regions
-        nuclei = compartments.nuclei_in(whole, [cell.region for cell in found[wanted.nuclei].cells])
+        nuclei = compartments.nuclei_in(whole, [cell.region for cell in found[wanted.nuclei].cells], plane)
     else:
         raise CellSelError(
             f"The nuclei are to be the objects named '{wanted.nuclei}', but beside the cells there are "
@@ -301,7 +308,7 @@ def _pixel_dtype(plane: Plane) -> np.dtype[np.generic]:
 
 
 def _centres(cells: Cells) -> FloatArray:
-    return np.array([cell.region.centre for cell in cells], float).reshape(-1, 2)
+    return np.array([cell.region.centre for cell in cells], float).reshape(-1, len(cells.shape))
 
 
 def _subset(cells: Cells, is_kept: BoolArray) -> Cells:

@@ -22,6 +22,7 @@ from pydantic_core import ArgsKwargs
 
 from cellsel_core.errors import CellSelError, Remedy
 from cellsel_core.images.plane import Plane
+from cellsel_core.images.volume import spacing_px, spacing_um
 from cellsel_core.measure.stains import USUAL_VECTORS
 from cellsel_core.typed_numbers import typed_number
 from cellsel_core.validation import plain_errors, validated
@@ -43,7 +44,9 @@ Colour = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 """Red, green and blue."""
 MAX_MARKERS = 8
 MAX_WIDTH_PX = 500
-_SIZE = re.compile(r"([-+]?[0-9.,]+(?:e[-+]?[0-9]+)?)\s*(px|pixels?|[uμ]m|microns?)?\s*(?:\^?2|²)?")
+_SIZE = re.compile(
+    r"([-+]?[0-9.,]+(?:e[-+]?[0-9]+)?)\s*(px|pixels?|voxels?|[uμ]m|microns?)?\s*(?:\^?[23]|[²³])?"
+)
 
 
 class _UserInput:
@@ -78,7 +81,7 @@ class _UserInput:
 
 @dataclass(frozen=True)
 class Size(_UserInput):
-    """A length in pixels or µm, or an area in their squares."""
+    """A length in pixels or µm, or an area or volume in their squares or cubes."""
 
     value: FiniteFloat
     unit: SizeUnit = "px"
@@ -89,20 +92,20 @@ class Size(_UserInput):
         match = _SIZE.fullmatch(str(text).strip().casefold())
         if not match:
             raise CellSelError(f"The {what} must be a number and a unit, such as 12px or 5um, not '{text}'.")
-        return cls(typed_number(match[1], what), "px" if (match[2] or "p")[0] == "p" else "um")
+        return cls(typed_number(match[1], what), "px" if (match[2] or "p")[0] in "pv" else "um")
 
     def __str__(self) -> str:
         return f"{self.value:.12g} {self.unit}"
 
-    def pixel_in(self, plane: Plane) -> tuple[float, float]:
-        """The height and width of one of the plane's pixels, in this size's unit."""
+    def pixel_in(self, plane: Plane) -> tuple[float, ...]:
+        """The sides of one of the plane's pixels, or of a volume's voxels, in this size's unit."""
         if self.unit == "px":
-            return 1.0, 1.0
-        if plane.pixel_size is None:
+            return spacing_px(plane)
+        if (spacing := spacing_um(plane)) is None:
             raise CellSelError(
                 f"{plane.name} has no pixel size, which a setting in µm needs", Remedy.GIVE_PIXEL_SIZE
             )
-        return plane.pixel_size
+        return spacing
 
 
 def _parse_size(value: object, info: ValidationInfo) -> Size:
@@ -308,6 +311,8 @@ class ResultSettings(_UserInput):
         What becomes of cells that touch the image's edge: see `EDGE_RULES`.
     min_area, max_area : Size, optional
         Cells outside these limits are dropped.
+    min_volume, max_volume : Size, optional
+        The same for cells in 3-D, in µm³ or voxels.
     grow : Size, optional
         Widen each outline by this much, or shrink it if negative, before the limits apply.
     markers : tuple of Marker
@@ -377,13 +382,17 @@ class ResultSettings(_UserInput):
     neighbours: _SizeOrText | None = None
     gates: Annotated[tuple[_GateOrText, ...], _ONE_OR_MANY] = ()
     leave_out: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
+    min_volume: _SizeOrText | None = None
+    max_volume: _SizeOrText | None = None
 
     def __post_init__(self) -> None:
-        low, high = self.min_area, self.max_area
-        if any(size and size.value < 0 for size in (low, high)) or self.ring_width.value <= 0:
-            raise CellSelError("An area cannot be below 0, and a ring's width must be above 0.")
-        if low and high and low.unit == high.unit and low.value > high.value:
-            raise CellSelError(f"The least area, {low.value:g}, is above the greatest, {high.value:g}.")
+        if self.ring_width.value <= 0:
+            raise CellSelError("A ring's width must be above 0.")
+        for what, (low, high) in self.size_limits.items():
+            if any(size and size.value < 0 for size in (low, high)):
+                raise CellSelError(f"A cell's {what} cannot be below 0.")
+            if low and high and low.unit == high.unit and low.value > high.value:
+                raise CellSelError(f"The least {what}, {low.value:g}, is above the greatest, {high.value:g}.")
         names = {marker.name.casefold() for marker in self.markers if marker.channel}
         if len(names) < len(self.markers) or len(names) > MAX_MARKERS:
             raise CellSelError(
@@ -401,6 +410,18 @@ class ResultSettings(_UserInput):
                 raise CellSelError(f"Each {what} needs a name of its own.")
         if (self.neighbours and self.neighbours.value <= 0) or (self.white and min(self.white) <= 0):
             raise CellSelError("The neighbours' radius and the colour of bare glass must be above 0.")
+
+    @property
+    def size_limits(self) -> dict[str, tuple[Size | None, Size | None]]:
+        """The least and the greatest "area" and "volume"."""
+        return {"area": (self.min_area, self.max_area), "volume": (self.min_volume, self.max_volume)}
+
+    def limits_for(self, ndim: int) -> tuple[Size | None, Size | None]:
+        """The least and greatest size of cells in 2-D or 3-D. Limits of the other kind are refused."""
+        own, other = ("volume", "area") if ndim == 3 else ("area", "volume")
+        if any(self.size_limits[other]):
+            raise CellSelError(f"Cells in {ndim}-D have no {other}: set limits on their {own} instead.")
+        return self.size_limits[own]
 
     @property
     def channels(self) -> list[str]:

@@ -12,7 +12,6 @@ import numpy as np
 from cellsel_core.arrays import Array
 from cellsel_core.cells import Cells
 from cellsel_core.errors import CellSelError
-from cellsel_core.geometry import require_2d
 from cellsel_core.images.calibration import pixel_side_um
 from cellsel_core.images.plane import Plane
 from cellsel_core.images.volume import Volume
@@ -197,8 +196,6 @@ class Model(ModelParameters):
             has a classifier.
         """
         plane = self._as_plane(image)
-        if self.classifier:
-            require_2d(3 if isinstance(plane, Volume) else 2, "Classes")
         cells = self.analyse(plane, keep=False).cells(report=report)
         return self.classifier.classify(plane, cells) if self.classifier else cells
 
@@ -214,7 +211,6 @@ class Model(ModelParameters):
         if isinstance(image, Volume):
             from cellsel_core.segmentation.volume_analysis import VolumeAnalysis
 
-            require_2d(3 if self.sought == "spots" else 2, "Spots")
             return VolumeAnalysis(model, model.working_volume(image), keep=keep)
         working = model.working_plane(image)
         if self.size_is_guessed and self.sought != "spots":

@@ -97,12 +97,15 @@ def test_a_run_gives_tables_a_label_stack_and_rois_that_come_back(stack, cellsel
     assert float(row["counted_volume_mm3"]) == pytest.approx(21 * 36 * 20e-9, rel=1e-4)
 
 
-@pytest.mark.parametrize("words", [("--min-area", 20), ("--grow", 2), ("--cytoplasm", 3), ("--geojson",)])
-def test_what_is_flat_is_refused_before_any_work(words, stack, cellsel, tmp_path):
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(("--min-area", 20), "no area: set limits on their volume"), (("--geojson",), "only in 2-D")],
+)
+def test_what_is_flat_is_refused_before_any_work(words, message, stack, cellsel, tmp_path):
     stack.save(tmp_path / "a.tif")
     outcome = cellsel("run", tmp_path / "a.tif", "--z", "3d", "--channel", 1, *words, "-o", tmp_path / "out")
     assert outcome.status
-    assert "only in 2-D" in outcome.err
+    assert message in outcome.err
     assert not (tmp_path / "out/counts.csv").exists()
 
 

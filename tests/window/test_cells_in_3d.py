@@ -8,7 +8,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QInputDialog
 
 from cellsel_core.cells import Cells
-from cellsel_core.corrections.sections import slices_of, widest_slice
+from cellsel_core.corrections.sections import slices_of
+from cellsel_core.geometry import widest_slice
 from cellsel_core.maps.simulator.stacks import sample_stack
 from cellsel_core.marks import inner_point
 from results.lab import rows_of, save_text
@@ -107,7 +108,7 @@ def test_nuclei_in_3d_from_three_slices_with_corrections(app, here, cellsel, tmp
     measured(app, markers)
     app.choose(markers.choice, "Add Sox2")
     app.wait(markers.subtract.isVisible)
-    assert not markers.in_ring.isVisible()
+    assert markers.in_ring.isVisible()
     app.press("Remove", markers)
     measured(app)
     app.press("Run on all images and export…")
@@ -117,6 +118,43 @@ def test_nuclei_in_3d_from_three_slices_with_corrections(app, here, cellsel, tmp
     assert cellsel("run", app.project.path, "-o", tmp_path / "out").status == 0
     for out in app.folder / "images results", tmp_path / "out":
         assert np.array_equal(tifffile.imread(out / "labels/a.tif"), document.cells().labels())
+
+
+def test_classes_sizes_and_compartments_of_cells_in_3d(app, here, cellsel, tmp_path):  # noqa: F811
+    save_stack(app.folder / "a.tif", spacing=1.5)
+    app.open(app.folder)
+    app.press("1: DAPI")
+    app.press("Cells in 3-D")
+    app.wait(lambda: app.document.volume and app.document.cells())
+    app.press("Review")
+    app.press("Sort cells into classes…")
+    document = app.document
+    cells = sorted(document.cells(), key=lambda cell: -cell.region.area)
+    true_ids = [np.bincount(STACK.labels[c.region.box.slices][c.region.mask])[1:].argmax() + 1 for c in cells]
+    names = ["odd" if number % 2 else "even" for number in true_ids]
+    for name in "odd", "even":
+        app.type_in(app.space.classes.name, name)
+        for cell in [cell for cell, own in zip(cells, names, strict=True) if own == name][:4]:
+            go_to(app, z := widest_slice(cell.region))
+            app.click(inner_point(cell.region.section(z)))
+    app.wait(lambda: document.classes.is_current and not document.classes.is_describing)
+    app.settle()
+    colours = {each.colour: each.name for each in document.classes.classes.values()}
+    assert [colours[app.canvas.scene.style.tints[cell.id].name()] for cell in cells] == names
+
+    page = app.space.results.cells
+    measured(app, page)
+    assert not page.smallest.isVisible()
+    app.type_in(page.least_volume.field, "250")
+    app.press("Measure more: cytoplasm, texture, distances…")
+    app.choose(page.more.source, "These are nuclei: grow them")
+    kept = {c.id: name for c, name in zip(cells, names, strict=True) if c.region.area * 0.375 >= 250}
+    assert measured(app) == f"{len(kept)} cells in 1 image" != f"{len(cells)} cells in 1 image"
+    app.wait(lambda: len(app.canvas.scene.second_outlines.regions) == len(kept))
+    assert cellsel("run", app.project.path, "-o", tmp_path / "out").status == 0
+    rows = rows_of(tmp_path / "out/cells.csv")
+    assert {row["cell"]: row["class"] for row in rows} == kept
+    assert all(row["volume_nucleus_um3"] == row["volume_um3"] < row["volume_cell_um3"] for row in rows)
 
 
 def test_nuclei_in_3d_from_the_command_line(here, cellsel, tmp_path):  # noqa: F811

@@ -49,8 +49,10 @@ def with_classes(
 ) -> Iterator[ImagejRoi]:
     """Give each cell's ROI its class's colour, its number from 1 as the group, and its name as a property."""
     numbers = {each.name.casefold(): number for number, each in enumerate(classes[:_LAST_GROUP], start=1)}
-    for roi, cell in zip(rois, cells, strict=True):
-        if number := numbers.get((cell.class_name or "").casefold()):
+    # By name, since a cell in 3-D has a ROI on each of its slices.
+    of_names = {cell_name(cell.id): numbers.get((cell.class_name or "").casefold()) for cell in cells}
+    for roi in rois:
+        if number := of_names[roi.name]:
             own = classes[number - 1]
             roi.group, roi.stroke_color = number, bytes.fromhex(f"ff{own.colour[1:]}")
             roi.props += f"class: {own.name}\n"

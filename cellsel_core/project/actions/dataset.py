@@ -250,12 +250,16 @@ def choose_slices(project: Project, images: Iterable[int], z: str) -> None:
                 raise CellSelError(
                     f"{project.path_of(image)} has marks {kind}: remove them, or start another project."
                 )
-            if section.table is tables.MARKS:
-                volume = section._replace(place=place._replace(position=place.position._replace(z=None)))
-                first = 1 + sum(key[0] == volume for key in changes)
-                for rank, (number, mark) in enumerate(project.rows(section).items()):
-                    changes[section, number] = None
-                    changes[volume, first + rank] = mark_in_slice(mark, place.position.z)
+            volume = section._replace(place=place._replace(position=place.position._replace(z=None)))
+            first = 1 + sum(key[0] == volume for key in changes)
+            for rank, (number, each) in enumerate(project.rows(section).items()):
+                changes[section, number] = None
+                changes[volume, first + rank] = (
+                    mark_in_slice(each, place.position.z)
+                    if section.table is tables.MARKS
+                    # It is described anew, as a whole cell.
+                    else replace(each, dot=(place.position.z, *each.dot), features=b"")
+                )
     project.edit("choose slices", changes)
 
 

@@ -68,9 +68,7 @@ def classes_in(
         report(Progress("Reading classes", done / len(files)))
         with open_image(*images[image]) as opened:
             dots = class_dots(matched, opened, replace(importing, note=ignore_note))
-            # Classes need 2-D cells.
-            flat = (at for at in dots if not isinstance(opened.plane(at), VolumeSlice))
-            found |= {Place(image, position): dots[position] for position in flat}
+            found |= {Place(image, position): own for position, own in dots.items()}
     names = {each.name.casefold() for own in found.values() for each in own}
     return found if importing.as_classes or 1 < len(names) <= MOST_CLASSES else {}
 

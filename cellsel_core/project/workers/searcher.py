@@ -28,9 +28,8 @@ from cellsel_core.corrections import applying
 from cellsel_core.corrections.corrector import Corrector
 from cellsel_core.corrections.kept_cells import KeptCells
 from cellsel_core.corrections.packed_cells import PackedCells
-from cellsel_core.corrections.sections import footprint
 from cellsel_core.errors import CellSelError
-from cellsel_core.geometry import Box, Region
+from cellsel_core.geometry import Box, Region, footprint
 from cellsel_core.images.plane import Plane
 from cellsel_core.images.stamps import field_stamp
 from cellsel_core.images.tiles import Tile

@@ -11,6 +11,7 @@ _ALWAYS_THERE = re.compile(
     r"status|message|warning|series(_name)?|sites?|(failed_)?(images|sites)|on_edge|corrected|reviewed|dropped"
     r"|roi|confidence|made_by(_user)?|saturated(_.+)?|background_.+|manual_count|count(ed)?_.+|cells_per_.+"
     r"|(x|y|area|perimeter|feret|major|minor)_(px|um2?)|circularity|solidity|aspect_ratio|roundness"
+    r"|z_(slice|um)|voxels|volume_um3|surface_um2|sphericity|middle_um"
     r"|(mean|min|max|sd|sum|net_mean)_(?!(net_)?nc_ratio).+|(nucleus|cytoplasm|membrane)_.+"
 )
 

@@ -129,7 +129,7 @@ def _read_field(entry: PlaneEntry, contrast: Contrast) -> _PanelRow:
     flat = cells.projected()
     regions, second = [cell.region for cell in flat], entry.record.second_outlines() or ()
     colours = {each.name: each.colour for each in entry.record.measured().classes() if each.is_counted}
-    drawn = [(cell.region, SECOND_OUTLINE) for cell in second]
+    drawn = [(cell.region.projected(), SECOND_OUTLINE) for cell in second]
     drawn += ((cell.region, colours.get(cell.class_name or "", contrast.outline.hex)) for cell in flat)
     with open_image(entry.path, entry.reading) as image:
         plane = image.plane(entry.position)

@@ -52,9 +52,10 @@ def describe_methods(results: Results) -> dict[str, str]:
         words["Outlines"] = (
             f"grown by {width}, without overlap" if settings.grow.value > 0 else f"shrunk by {width}"
         )
-    for heading, area in (("Least area", settings.min_area), ("Greatest area", settings.max_area)):
-        if area:
-            words[heading] = _area(area)
+    for what, limits in settings.size_limits.items():
+        for end, size in zip(("Least", "Greatest"), limits, strict=True):
+            if size:
+                words[f"{end} {what}"] = _size(size, what)
     if results.region_rows:
         words["Regions"] = "a cell belongs to the regions that hold its centre"
     areas = (entry.record.extent()[1] for entry in results.entries if entry.record)
@@ -138,8 +139,12 @@ def _on_filters(results: Results) -> Iterator[str]:
     if (grow := settings.grow) and grow.value:
         verb = "expanded" if grow.value > 0 else "eroded"
         yield f"Outlines were {verb} by {_length(Size(abs(grow.value), grow.unit))}."
-    limits = ("smaller", settings.min_area), ("larger", settings.max_area)
-    if sizes := [f"{word} than {_area(area)}" for word, area in limits if area]:
+    if sizes := [
+        f"{word} than {_size(size, what)}"
+        for what, limits in settings.size_limits.items()
+        for word, size in zip(("smaller", "larger"), limits, strict=True)
+        if size
+    ]:
         yield f"Objects {' or '.join(sizes)} were excluded."
     yield f"Cells touching the image border were {EDGE_RULES[settings.edge].replace('dropped', 'excluded')}."
     if results.region_rows:
@@ -251,8 +256,10 @@ def _on_statistics(results: Results) -> Iterator[str]:
         yield "EC50 values come from four-parameter logistic curves, fitted by least squares."
 
 
-def _area(area: Size) -> str:
-    return f"{_length(area)}{'²' * (area.unit == 'um')}"
+def _size(size: Size, what: str) -> str:
+    if what == "volume":
+        return f"{_length(size)}³".replace("px³", "voxels")
+    return f"{_length(size)}{'²' * (size.unit == 'um')}"
 
 
 def citations(results: Results) -> list[str]:

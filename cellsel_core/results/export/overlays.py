@@ -61,9 +61,9 @@ def overlay(plane: Plane, record: Record, contrast: Contrast, positives: Positiv
     displays = {at: display for at, display in displays.items() if at < _MAX_CHANNELS or at in of_markers}
     drawing = _Drawing(WorkingPlane(plane.with_channels(list(displays)), scale), list(displays.values()))
     for objects in spots:
-        drawing.outline(objects, SPOT_COLOUR)
+        drawing.outline(objects.projected(), SPOT_COLOUR)
     if second := record.second_outlines():
-        drawing.outline(second, SECOND_OUTLINE)
+        drawing.outline(second.projected(), SECOND_OUTLINE)
     classes = [each for each in record.measured().classes() if each.is_counted]
     colours, style = {each.name: each.colour for each in classes}, contrast.outline
     drawing.outline(cells, style.hex, colours, style.width_px, is_edged=diameter * scale > 12)

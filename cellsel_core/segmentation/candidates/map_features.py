@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellsel_core.arrays import NONE, FloatArray
+from cellsel_core.arrays import NONE, Array, FloatArray
 from cellsel_core.geometry import require_2d
 from cellsel_core.maps.maps import TYPICAL_AREA, Maps
 from cellsel_core.segmentation.candidates.forest import Forest
@@ -28,12 +28,6 @@ def map_features(forest: Forest, maps: Maps) -> FloatArray:
     weighted_row, weighted_column = mean(centre * rows) / mass, mean(centre * columns) / mass
     shift = np.hypot(weighted_row - row, weighted_column - column)
     spread = mean(centre * (rows**2 + columns**2)) / mass - weighted_row**2 - weighted_column**2 + shift**2
-    pixels = forest.node_of_pixel
-    is_at_edge = np.zeros(len(forest) + 1, bool)
-    is_at_edge[np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])] = True
-    has_parent = forest.parents != NONE
-    largest_child = np.zeros(len(forest))
-    np.maximum.at(largest_child, forest.parents[has_parent], areas[has_parent])
     features = [
         np.log(areas / TYPICAL_AREA) / 2,
         np.log((row_var + column_var) / (2 * ellipse)),
@@ -48,9 +42,22 @@ def map_features(forest: Forest, maps: Maps) -> FloatArray:
         3 * (np.clip(spread / (row_var + column_var), 0, 2) - 0.7),
         2 * forest.birth,
         2 * forest.death,
+        *tree_features(forest),
+    ]
+    return np.stack(features, axis=1).astype(np.float32)
+
+
+def tree_features(forest: Forest) -> list[Array]:
+    """A node's strongest inner border, its size beside its child's and parent's, and whether it is cut."""
+    areas, has_parent = forest.areas, forest.parents != NONE
+    is_at_edge = np.zeros(len(forest) + 1, bool)
+    for axis in range(forest.ndim):
+        is_at_edge[forest.node_of_pixel.take([0, -1], axis)] = True
+    largest_child = np.zeros(len(forest))
+    np.maximum.at(largest_child, forest.parents[has_parent], areas[has_parent])
+    return [
         2 * np.sqrt(forest.upwards(forest.birth, np.maximum)),
         largest_child / areas,
         np.where(has_parent, areas / areas[forest.parents], 1),
         forest.upwards(is_at_edge[:-1], np.logical_or),
     ]
-    return np.stack(features, axis=1).astype(np.float32)

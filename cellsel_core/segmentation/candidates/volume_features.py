@@ -6,9 +6,10 @@ voxels coarser than pixels, so a few factors differ, to bring true cells nearer 
 
 import numpy as np
 
-from cellsel_core.arrays import NONE, FloatArray
+from cellsel_core.arrays import FloatArray
 from cellsel_core.maps.maps import TYPICAL_AREA, Maps
 from cellsel_core.segmentation.candidates.forest import Forest
+from cellsel_core.segmentation.candidates.map_features import tree_features
 
 
 def volume_features(forest: Forest, maps: Maps, spacing: FloatArray) -> FloatArray:
@@ -35,12 +36,6 @@ def volume_features(forest: Forest, maps: Maps, spacing: FloatArray) -> FloatArr
     # Each axis counts by the candidate's own extent, as the microscope stretches depth.
     shift = np.sqrt((offsets / variances).mean(axis=1))
     spread = ((squares - weighted**2 + offsets + 1 / 12) / variances).mean(axis=1)
-    is_at_edge = np.zeros(len(forest) + 1, bool)
-    for axis in range(3):
-        is_at_edge[forest.node_of_pixel.take([0, -1], axis)] = True
-    has_parent = forest.parents != NONE
-    largest_child = np.zeros(len(forest))
-    np.maximum.at(largest_child, forest.parents[has_parent], counts[has_parent])
     features = [
         np.log(section / TYPICAL_AREA) / 2,
         np.log(flat / (2 * ellipse)),
@@ -55,10 +50,7 @@ def volume_features(forest: Forest, maps: Maps, spacing: FloatArray) -> FloatArr
         3 * (np.clip(spread, 0, 2) - 0.77),
         2 * forest.birth,
         np.minimum(2.3 * forest.death, 2),
-        2 * np.sqrt(forest.upwards(forest.birth, np.maximum)),
-        largest_child / counts,
-        np.where(has_parent, counts / counts[forest.parents], 1),
-        forest.upwards(is_at_edge[:-1], np.logical_or),
+        *tree_features(forest),
     ]
     return np.stack(features, axis=1).astype(np.float32)
 

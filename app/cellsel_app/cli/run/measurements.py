@@ -24,6 +24,10 @@ class MeasurementOptions:
     ] = None
     min_area: Annotated[str | None, option("--min-area", "AREA", "Drop smaller cells: 30px or 8um2.")] = None
     max_area: Annotated[str | None, option("--max-area", "AREA", "Drop larger cells.")] = None
+    min_volume: Annotated[
+        str | None, option("--min-volume", "VOLUME", "Drop smaller cells in 3-D: 50um3, or 400 voxels.")
+    ] = None
+    max_volume: Annotated[str | None, option("--max-volume", "VOLUME", "Drop larger cells in 3-D.")] = None
     grow: Annotated[str | None, option("--grow", "WIDTH", "Widen outlines until they meet: 2px or 1um.")] = (
         None
     )
@@ -100,6 +104,8 @@ class MeasurementOptions:
         sizes = {
             "min_area": self.min_area,
             "max_area": self.max_area,
+            "min_volume": self.min_volume,
+            "max_volume": self.max_volume,
             "grow": self.grow or self.shrink,
             "ring_width": self.ring_width,
             "neighbours": self.neighbours,

@@ -34,8 +34,7 @@ from cellsel_app.window.document.document import Document
 from cellsel_app.window.problems import guarded
 from cellsel_app.window.widgets import action
 from cellsel_core.arrays import FloatArray
-from cellsel_core.corrections.sections import footprint
-from cellsel_core.geometry import Box
+from cellsel_core.geometry import Box, footprint
 from cellsel_core.marks import Dot
 
 BRUSH_SIZES_PX = 1, 200

@@ -19,8 +19,7 @@ from cellsel_app.window.canvas.second_outlines import SecondOutlines
 from cellsel_app.window.canvas.view import View
 from cellsel_app.window.document.document import Document
 from cellsel_core.cells import Cells
-from cellsel_core.corrections.sections import footprint
-from cellsel_core.geometry import Region
+from cellsel_core.geometry import Region, footprint
 from cellsel_core.project.storage import tables
 from cellsel_core.project.storage.tables import Change
 
@@ -77,8 +76,9 @@ class CanvasScene(QObject):
 
     def show_second_outlines(self, cells: Cells | None) -> None:
         """Draw the cells' compartments, until the next call or another plane."""
-        self.second_outlines = SecondOutlines(cells if cells and len(cells.shape) == 2 else ())
+        self.second_outlines = SecondOutlines(cell.region for cell in cells or ())
         self._redraw()
+        self.changed.emit()
 
     def spotlight(self, region: Region | None) -> None:
         """Draw a ring around a region that the user is asked about."""
@@ -107,7 +107,9 @@ class CanvasScene(QObject):
                 self.overlay.show(shown, marks, self.cell_style)
                 self._decorations.show_marks(marks)
             self.overlay.paint(painter, view, plane.box, has_time)
-            if self.style.has_outlines and not self.second_outlines.paint(painter, view):
+            if self.style.has_outlines and not self.second_outlines.section(self._document.z).paint(
+                painter, view
+            ):
                 remarks.append("Zoom in to see compartments")
             self._decorations.paint(painter, view, self.overlay.cell_size_px, self.style.patch)
             if self.has_numbers and not self._document.live.is_fully_searched:

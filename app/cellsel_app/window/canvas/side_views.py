@@ -220,6 +220,8 @@ class _SideView(QWidget):
             self._overlay.paint(
                 painter, view, Box.of((math.ceil(volume.depth * stretch), length)), lambda: True
             )
+            if style.has_outlines:
+                scene.second_outlines.section(self.index, self._axis).paint(painter, view, stretch)
         at = view.spot(((document.z + 0.5) * stretch - 0.5, self._sides.point[2 - self._axis]))
         painter.setPen(pen(_GUIDE, 1, dashed=True))
         painter.drawLines(

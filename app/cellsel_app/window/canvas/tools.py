@@ -149,9 +149,12 @@ class GiveClass(Tool):
         if (plane := self.document.classes.plane) and not self.canvas.scene.is_hidden:
             painter.setPen(pen(theme.SELECTED, 1.6))
             for at in np.flatnonzero(plane.assignment.by_user).tolist():
+                region = plane.cells.cells[at].region
+                if not (seen := region.section(self.document.z) if region.ndim == 3 else region):
+                    continue
                 painter.setBrush(QColor(plane.classifier.classes[plane.assignment.labels[at]].colour))
                 # Square, since a round one in orange looks like the dot of a mark.
-                spot = self.canvas.view.spot(plane.cells.cells[at].region.centre[-2:])
+                spot = self.canvas.view.spot(seen.centre)
                 painter.drawRect(QRectF(spot.x() - 4.5, spot.y() - 4.5, 9, 9))
 
 

@@ -173,9 +173,7 @@ class Classifying(QObject):
         document, shown, pixels = self._document, self._document.shown, self._document.plane
         self._revision += 1
         self.is_current, self.problem = False, ""
-        if document.volume:
-            self.plane, self.problem = None, "Cells in 3-D cannot be sorted into classes."
-        elif not (self._is_watched and self.classes and document.live.is_final):
+        if not (self._is_watched and self.classes and document.live.is_final):
             self.plane = None
         elif shown is not None and pixels and document.layer:
             revision, known = self._revision, self._known

@@ -24,34 +24,40 @@ class CellsPage(Page):
         super().__init__(live_results, canvas)
         change = live_results.change
         self.edge = Choice(lambda rule: change("change the edge rule", edge=rule))
-        self.smallest = SizeField(
-            "Least area", lambda size: change("change a filter", min_area=size), "any", "²"
-        )
-        self.largest = SizeField(
-            "Greatest area", lambda size: change("change a filter", max_area=size), "any", "²"
-        )
+        self.smallest = self._limit("Least area", "min_area", "²")
+        self.largest = self._limit("Greatest area", "max_area", "²")
+        self.least_volume = self._limit("Least volume", "min_volume", "³")
+        self.greatest_volume = self._limit("Greatest volume", "max_volume", "³")
         self.grow = SizeField(
             "Grow (or − shrink) by", lambda size: change("change the width", grow=size), "0"
         )
         self.kind = Choice(lambda name: change("choose the cells", kind=name))
         self._legend, self._spots = note(), note()
         self.more = MoreMeasurements(live_results)
-        self._sizes = frame(column(heading("Size"), self.smallest, self.largest, self.grow))
-        self._inside = frame(column(heading("Spots in each cell"), self.kind, self._spots, self.more))
+        limits = self.smallest, self.largest, self.least_volume, self.greatest_volume
+        sizes = frame(column(heading("Size"), *limits, self.grow))
+        inside = frame(column(heading("Spots in each cell"), self.kind, self._spots, self.more))
         edge = heading("Cells on the image's edge"), self.edge
-        self.setLayout(column(*edge, self._sizes, self._legend, self._inside, None))
+        self.setLayout(column(*edge, sizes, self._legend, inside, None))
+
+    def _limit(self, text: str, name: str, power: str) -> SizeField:
+        return SizeField(
+            text, lambda size: self.live_results.change("change a filter", **{name: size}), "any", power
+        )
 
     def refresh(self) -> None:
         settings, plane = self.live_results.settings, self.document.plane
-        # These work only in 2-D. They stay while the results are refused, so that they can be taken back.
-        for part in self._sizes, self._inside:
-            part.setVisible(not self.document.volume or bool(self.live_results.problem))
+        in_3d = self.document.volume is not None
         self.edge.offer(_EDGE_RULES, settings.edge)
-        for field, size in (
-            (self.smallest, settings.min_area),
-            (self.largest, settings.max_area),
-            (self.grow, settings.grow),
+        for field, size, applies in (
+            (self.smallest, settings.min_area, not in_3d),
+            (self.largest, settings.max_area, not in_3d),
+            (self.least_volume, settings.min_volume, in_3d),
+            (self.greatest_volume, settings.max_volume, in_3d),
+            (self.grow, settings.grow, True),
         ):
+            # A limit of the other kind stays in view, so that it can be taken back.
+            field.setVisible(applies or size is not None)
             field.show_size(size, bool(plane and plane.pixel_size))
         names = [kind.name for kind in self.document.project.object_types.values()]
         cells = settings.kind or names[0]

@@ -124,7 +124,6 @@ class MarkersPage(Page):
         self.histogram.show_values(values, level)
         self.threshold.show_number(marker.threshold)
         self.in_ring.setChecked(marker.in_ring)
-        self.in_ring.setVisible(marker.in_ring or not self.document.volume)
         self.ring.setVisible(marker.in_ring)
         self.ring.show_size(settings.ring_width, False)
         self.subtract.setChecked(settings.subtract_background)

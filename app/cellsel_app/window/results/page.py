@@ -37,7 +37,7 @@ class Page(QWidget):
 
 
 class SizeField(QWidget):
-    """A length or area. A new one is in micrometres if the displayed image is calibrated."""
+    """A length, area or volume. A new one is in micrometres if the displayed image is calibrated."""
 
     def __init__(self, text: str, call: Callable[[Size | None], object], empty: str, power: str = "") -> None:
         super().__init__()

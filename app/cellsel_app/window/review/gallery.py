@@ -14,8 +14,7 @@ from cellsel_app.window.document.document import Document
 from cellsel_app.window.document.thumbnails import Thumbnails
 from cellsel_app.window.image_list import paint_thumbnail
 from cellsel_app.window.problems import guarded
-from cellsel_core.corrections.sections import widest_slice
-from cellsel_core.geometry import Box, Region
+from cellsel_core.geometry import Box, Region, widest_slice
 from cellsel_core.measure.outlines import outlines_of
 from cellsel_core.project.storage.records import Place
 from cellsel_core.project.workers.summaries import DoubtfulCell

@@ -90,9 +90,7 @@ class ReviewPanel(Panel):
             button("Send to Fiji", self.fiji.send),
             button("Fetch from Fiji", self.fiji.fetch),
         )
-        self._to_classes = button(
-            "Sort cells into classes…", lambda: self.step_wanted.emit("Classes"), "link"
-        )
+        to_classes = button("Sort cells into classes…", lambda: self.step_wanted.emit("Classes"), "link")
         self.lay_out(
             label("Check and correct", "title"),
             tool_row(canvas.tool_actions[name] for name in self.tools),
@@ -108,7 +106,7 @@ class ReviewPanel(Panel):
             self.blind,
             row(label("This image", "strong"), None, self.reviewed),
             row(self._send, self._fetch),
-            self._to_classes,
+            to_classes,
             foot=button("Next: results and export", lambda: self.step_wanted.emit("Results"), "primary"),
         )
         for signal in (
@@ -163,7 +161,6 @@ class ReviewPanel(Panel):
         self._ends.setVisible(self.document.volume is not None)
         for each in self._ending:
             each.setVisible(self.document.volume is not None)
-        self._to_classes.setVisible(self.document.volume is None)
 
     def _selection_in_words(self) -> str:
         if (doubt := self.corrections.doubt) and doubt.is_near_miss:
