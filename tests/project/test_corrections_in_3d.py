@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 from cellsel_core.cells import Cell, Cells
+from cellsel_core.classification.classes import ClassDot
 from cellsel_core.corrections.applying import outlines_of_dots
 from cellsel_core.corrections.corrector import Corrector, dots_of, with_outlines
 from cellsel_core.corrections.kept_cells import KeptCells
@@ -22,6 +23,7 @@ from cellsel_core.images.working_volume import WorkingVolume
 from cellsel_core.maps.simulator.stacks import sample_stack
 from cellsel_core.marks import inner_point
 from cellsel_core.project.actions import dataset
+from cellsel_core.project.actions.classes import given_classes
 from cellsel_core.project.actions.importing import add_marks
 from cellsel_core.project.actions.volume_edits import VolumeEditor
 from cellsel_core.project.project import Project
@@ -147,7 +149,10 @@ def test_edits_from_fiji_change_whole_cells_and_a_lone_outline_is_followed_in_de
 def test_marks_on_slices_go_along_into_3d_but_not_back(desk):
     dataset.choose_slices(desk.project, [1], "each")
     add_marks(desk.project, 1, {Place(1, Position(z=z)): [Mark(Role.DOT, dot=(15, 15))] for z in (1, 5)})
+    dots = {Place(1, Position(z=5)): [ClassDot((15, 16), "live")]}
+    add_marks(desk.project, 1, {}, dots)
     dataset.choose_slices(desk.project, [1], "3d")
+    assert given_classes(desk.project, LAYER) == (ClassDot((5, 15, 16), "live"),)
     assert [mark.dot for mark in desk.marks.values()] == [(1, 15, 15), (5, 15, 15)]
     assert desk.project.marked_cells(1) == 2
     with pytest.raises(CellSelError, match="has marks in 3-D"):
