@@ -143,10 +143,12 @@ def test_stage_positions_are_series(tmp_path):
         np.testing.assert_array_equal(image.planes()[3].pixels(), scene(5, 2)[3])
 
 
-def test_czi_scenes_are_series(tmp_path):
-    from pylibCZIrw.czi import create_czi
+def zeiss_library():
+    return pytest.importorskip("pylibCZIrw.czi", reason="Zeiss's library is not made for Python 3.14")
 
-    with create_czi(str(tmp_path / "Größe 和平.czi")) as file:
+
+def test_czi_scenes_are_series(tmp_path):
+    with zeiss_library().create_czi(str(tmp_path / "Größe 和平.czi")) as file:
         for number, pixels in enumerate(scene(2)):
             file.write(pixels[..., None], location=(100 * number, -30), scene=number)
     with open_image(tmp_path / "Größe 和平.czi") as image:
@@ -154,9 +156,7 @@ def test_czi_scenes_are_series(tmp_path):
 
 
 def write_czi(path, *places):
-    from pylibCZIrw.czi import create_czi
-
-    with create_czi(str(path)) as file:
+    with zeiss_library().create_czi(str(path)) as file:
         for value, (number, place) in enumerate(places, start=1):
             file.write(np.full((8, 9, 1), value, "u2"), location=(100 * number, 0), plane=place, scene=number)
     return path

@@ -8,6 +8,7 @@ import tifffile
 
 from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box
+from cellsel_core.images.formats.czi import HAS_LIBRARY
 from cellsel_core.images.plane import Position
 from cellsel_core.images.reading import AxesNeeded, Reading, open_image
 
@@ -24,6 +25,7 @@ AXES = {
     "CZX": "CYX",
 }
 CZI_TYPES = {"Gray8": "uint8", "Gray16": "uint16", "Bgr24": "uint8"}
+needs_zeiss_library = pytest.mark.skipif(not HAS_LIBRARY, reason="it is not made for Python 3.14")
 
 
 def image_rows(shared):
@@ -67,7 +69,7 @@ def check_calibration(row, layout):
 def test_every_image_row_of_the_expected_table(shared, subtests):
     rows = image_rows(shared)
     assert len(rows) == 46
-    for row in rows:
+    for row in (row for row in rows if HAS_LIBRARY or not row["file"].endswith(".czi")):
         with (
             subtests.test(f"{row['file']} {row['entry']}"),
             open_image(shared / "formats" / row["file"]) as image,
@@ -126,6 +128,7 @@ def test_lif_pixels_and_wavelengths(shared):
         assert image.layouts[0].channel_names[:2] == ("550 nm", "560 nm")
 
 
+@needs_zeiss_library
 def test_czi_pixels_and_colour_order(shared):
     from pylibCZIrw.czi import open_czi
 
@@ -147,7 +150,7 @@ def test_a_stack_that_does_not_name_its_axis_is_asked_about(shared):
         image.planes()
 
 
-@pytest.mark.parametrize("folder", ["nd2", "czi", "lif", "ome"])
+@pytest.mark.parametrize("folder", ["nd2", pytest.param("czi", marks=needs_zeiss_library), "lif", "ome"])
 @pytest.mark.parametrize("kept", [0.001, 0.5, 0.9])
 def test_a_cut_off_file_is_refused_or_loses_nothing(shared, tmp_path, folder, kept):
     for path in sorted((shared / "formats" / folder).iterdir()):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+import sys
 from collections import defaultdict
 from typing import Any
 from xml.etree import ElementTree
@@ -23,12 +24,19 @@ PIXEL_TYPES = {
     "Bgr": {"Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"},
 }
 AXES = "BVIRHTZ"
+HAS_LIBRARY = sys.version_info < (3, 14)
+"""Zeiss builds pylibCZIrw for no newer Python, so pyproject.toml leaves it out there."""
 
 Recorded = dict[int | None, set[tuple[int, ...]]]
 """For each scene, the places along `AXES` at which any channel has pixels."""
 
 
 def open_czi(source: OpenSource) -> list[Series]:
+    if not HAS_LIBRARY:
+        raise CellSelError(
+            f"{source.path} is a CZI file, and Zeiss's reader is not made for Python 3.14 or newer: "
+            "install CellSel with Python 3.13, use the bundle, or save the image as TIFF from ZEN or Fiji."
+        )
     with IMPORT_LOCK:
         from pylibCZIrw.czi import CacheOptions, CziReader
 
