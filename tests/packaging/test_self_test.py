@@ -4,6 +4,7 @@ import pytest
 
 from cellsel_app.self_test import files, finding, running
 from cellsel_core import __version__
+from cellsel_core.images.formats import czi
 from cellsel_core.segmentation.methods.catalogue import METHODS
 
 
@@ -16,6 +17,20 @@ def test_quick_checks_pass_and_leave_what_training_needs(cellsel, tmp_path):
     ]
     assert len(list(tmp_path.glob("*/images/*.tif"))) == 3
     assert list(tmp_path.glob("*/marks/field-1.csv"))
+
+
+def test_each_kind_of_experiment_passes(cellsel):
+    outcome = cellsel("self-test", "zarr", "plate", "slide", "classes", "tracks", "volume")
+    assert outcome.status == 0, outcome.out
+
+
+def test_without_zeiss_library_a_czi_gets_plain_words_and_fails_no_check(cellsel, tmp_path, monkeypatch):
+    monkeypatch.setattr(czi, "HAS_LIBRARY", False)
+    (tmp_path / "a.czi").write_bytes(b"ZISRAWFILE")
+    assert "a.czi is a CZI file, and Zeiss's reader is not made" in cellsel("info", tmp_path / "a.czi").err
+    outcome = cellsel("self-test", "readers")
+    assert outcome.status == 0
+    assert "CZI needs Python 3.11 to 3.13" in outcome.out
 
 
 def test_the_version_can_be_asked_for(cellsel):
@@ -41,8 +56,8 @@ def test_a_wrong_answer_and_a_lost_library_fail_and_hide_no_other_check(cellsel,
 
 
 def test_a_count_far_from_the_truth_fails(cellsel, monkeypatch):
-    monkeypatch.setitem(running.CHECKS, "auto", lambda trial: trial.judged(0, len(trial.truths[0]) // 2))
-    assert "FAILED  auto" in cellsel("self-test", "auto").out
+    monkeypatch.setitem(running.CHECKS, "auto", lambda sample: sample.check_count(0, 3))
+    assert "FAILED  auto            3 cells found where there are" in cellsel("self-test", "auto").out
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from cellsel_core.cells import Cells
 from cellsel_core.fiji.macros import macro
 from cellsel_core.files import read_cells, write_geojson, write_rois
 from cellsel_core.files.labels.zarr_labels import write_zarr_labels
+from cellsel_core.images.formats import czi
 from cellsel_core.images.reading import read_plane
 
 _STEPS = np.kron(np.arange(0, 240, 40, dtype=np.uint8).reshape(2, 3), np.ones((16, 16), np.uint8))
@@ -25,20 +26,18 @@ def read_each_format(sample: SampleData) -> str:
     writers: dict[str, Callable[[Path], object]] = {
         **{f"{kind}.tif": _tiff_writer(kind) for kind in _TIFF_COMPRESSIONS},
         **dict.fromkeys(("steps.png", "steps.jpg", "steps.bmp"), _write_picture),
-        "steps.czi": _write_czi,
+        **({"steps.czi": _write_czi} if czi.HAS_LIBRARY else {}),
         "steps.lif": _write_lif,
-        "steps.zarr": lambda path: write_zarr_labels(path, Cells.from_labels(np.array(_STEPS))),
     }
     (folder := sample.folder / "formats").mkdir()
     for name, write in writers.items():
         write(folder / name)
-        pixels: Array = read_plane(folder / name).pixels()[0]
-        is_right = pixels.shape == _STEPS.shape and np.abs(pixels - _STEPS.astype(int)).max() <= 1
-        require(is_right, f"{name} was read with other values than it was written with.")
+        _require_steps(folder / name)
     # Only Nikon's own software writes ND2.
     for module in "nd2._readers._modern.modern_reader", "nd2._readers._legacy.legacy_reader", "openpyxl":
         import_module(module)
-    return "read TIFF, PNG, JPEG, BMP, CZI, LIF and OME-Zarr; loaded the readers of ND2 and Excel"
+    zeiss = " and CZI" if czi.HAS_LIBRARY else " (CZI needs Python 3.11 to 3.13)"
+    return f"read TIFF, PNG, JPEG, BMP, LIF{zeiss}; loaded the readers of ND2 and Excel"
 
 
 def round_trip_rois(sample: SampleData) -> str:
@@ -50,19 +49,18 @@ def round_trip_rois(sample: SampleData) -> str:
     return f"{len(back)} cells came back pixel for pixel"
 
 
-def write_tracks(sample: SampleData) -> str:
+def round_trip_zarr(sample: SampleData) -> str:
+    """Our own label image, in OME-Zarr 0.4, and a 0.5 image, whose shards need other codecs."""
     import zarr
 
-    from cellsel_core.files.tracks.geff import write_geff
-    from cellsel_core.tracking.tracks import Tracks
-
-    steps = np.arange(3)
-    write_geff(
-        path := sample.folder / "tracks.geff", Tracks.certain(3, steps, steps, np.ones((3, 2)), steps - 1)
-    )
-    links = np.asarray(zarr.open_array(path / "edges/ids", mode="r")[:]).tolist()
-    require(links == [[0, 1], [1, 2]], f"{path} did not give back its links.")
-    return "a GEFF graph came back link for link"
+    labels, image = sample.folder / "labels.zarr", sample.folder / "image.zarr"
+    write_zarr_labels(labels, Cells.from_labels(np.array(_STEPS)))
+    levels = {"axes": [{"name": axis, "type": "space"} for axis in "yx"], "datasets": [{"path": "0"}]}
+    group = zarr.create_group(image, attributes={"ome": {"version": "0.5", "multiscales": [levels]}})
+    group.create_array("0", data=_STEPS, chunks=(16, 16), shards=(32, 48))
+    for path in labels, image:
+        _require_steps(path)
+    return "wrote and read OME-Zarr 0.4 and 0.5"
 
 
 def load_bridge(sample: SampleData) -> str:
@@ -70,6 +68,12 @@ def load_bridge(sample: SampleData) -> str:
     version = import_module("imagej").__version__
     require(macro("serve"), "The macro that runs in Fiji is empty.")
     return f"loaded pyimagej {version}; `cellsel fiji check` tries your own Fiji"
+
+
+def _require_steps(path: Path) -> None:
+    pixels: Array = read_plane(path).pixels()[0]
+    is_right = pixels.shape == _STEPS.shape and np.abs(pixels - _STEPS.astype(int)).max() <= 1
+    require(is_right, f"{path.name} was read with other values than it was written with.")
 
 
 def _tiff_writer(compression: str) -> Callable[[Path], object]:

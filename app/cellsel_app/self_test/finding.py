@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cellsel_app.self_test.sample_data import CELL_SIZE_PX, SampleData, require
+from cellsel_app.self_test.sample_data import SampleData, require, run_checked, untrained_model
 from cellsel_core.batch.jobs import Batch, Job
-from cellsel_core.batch.running import Outputs, Workers, run_batch
+from cellsel_core.batch.running import Outputs
 from cellsel_core.files.marks_folder import read_marks
 from cellsel_core.images.reading import read_plane
 from cellsel_core.marks import Example
@@ -47,16 +47,14 @@ def train_and_find(method: str, sample: SampleData) -> str:
 
 
 def run_in_parallel(sample: SampleData) -> str:
-    model, out = Model.base().adjusted(cell_size_px=CELL_SIZE_PX), sample.folder / "results"
+    model = untrained_model()
     batch = Batch([Job(path, condition="trial") for path in sample.images], {"cells": model})
     outputs = Outputs(workbook=True, report=True, plots=True, overlays=True)
-    results = run_batch(batch, out, outputs, Workers(_PROCESSES))
-    require(not results.failures, " ".join(entry.problem for entry in results.failures))
+    files = "counts.csv", WORKBOOK, REPORT, "rois/*.zip", "labels/*.tif", "plots/*.png", "plots/*.svg"
+    results = run_checked(batch, sample.folder / "results", outputs, files, _PROCESSES)
     counts = [row["count"] for row in results.rows]
     alone = [len(model.segment(read_plane(path))) for path in sample.images]
     require(counts == alone, f"The workers counted {counts}, and this process {alone}.")
     for field, count in enumerate(alone):
         sample.check_count(field, count)
-    for name in "counts.csv", WORKBOOK, REPORT, "rois/*.zip", "labels/*.tif", "plots/*.png", "plots/*.svg":
-        require(any(out.glob(name)), f"The batch wrote no {name}.")
     return f"{len(alone)} images in {_PROCESSES} processes, with a workbook, a report and plots"

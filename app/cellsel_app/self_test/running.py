@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from cellsel_app.self_test import files, finding, manual, window
+from cellsel_app.self_test import experiments, files, finding, manual, window
 from cellsel_app.self_test.sample_data import SampleData
 from cellsel_core.errors import CellSelError
 from cellsel_core.segmentation.methods.catalogue import METHODS
@@ -17,12 +17,17 @@ SelfCheck = Callable[[SampleData], str]
 CHECKS: dict[str, SelfCheck] = {
     "readers": files.read_each_format,
     "rois": files.round_trip_rois,
-    "tracks": files.write_tracks,
+    "zarr": files.round_trip_zarr,
     "bridge": files.load_bridge,
     "lp": finding.solve_lp,
     "qp": finding.solve_qp,
     **{method: partial(finding.train_and_find, method) for method in METHODS},
     "batch": finding.run_in_parallel,
+    "plate": experiments.count_plate,
+    "slide": experiments.count_slide,
+    "classes": experiments.classify_cells,
+    "tracks": experiments.track_movie,
+    "volume": experiments.count_volume,
     "manual": manual.read_manual,
     "window": window.open_and_find,
 }

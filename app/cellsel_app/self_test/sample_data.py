@@ -1,16 +1,21 @@
-"""What the checks work on: simulated fields of nuclei, as files, with dots on the first."""
+"""What the checks share: simulated fields of nuclei, as files, and the ways to judge an answer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import tifffile
 
+from cellsel_core.batch.jobs import Batch
+from cellsel_core.batch.running import Outputs, Workers, run_batch
 from cellsel_core.cells import Cells
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import write_table
 from cellsel_core.images.reading import read_plane
 from cellsel_core.maps.simulator.sample import sample_scene
 from cellsel_core.measure import measure_cells
+from cellsel_core.results.experiment import Results
+from cellsel_core.segmentation.model import Model
 
 CELL_SIZE_PX = 20
 _FIELDS, _SIDE = 3, 192
@@ -39,12 +44,30 @@ class SampleData:
         write_table(folder / "marks" / "field-1.csv", {"x": table["x_px"] - 0.5, "y": table["y_px"] - 0.5})
         return cls(folder, images, truths)
 
-    def check_count(self, field: int, count: int) -> str:
+    def check_count(self, field: int, count: float) -> str:
         """Raise unless a field's count is near the true one, and describe it."""
-        true_count = len(self.truths[field])
-        words = f"{count} cells found where there are {true_count}"
-        require(abs(count - true_count) <= _COUNT_TOLERANCE * true_count, f"{words}.")
-        return words
+        return require_near(count, len(self.truths[field]))
+
+
+def require_near(count: float, true_count: int) -> str:
+    words = f"{count:g} cells found where there are {true_count}"
+    require(abs(count - true_count) <= _COUNT_TOLERANCE * true_count, f"{words}.")
+    return words
+
+
+def untrained_model() -> Model:
+    return Model.base().adjusted(cell_size_px=CELL_SIZE_PX)
+
+
+def run_checked(
+    batch: Batch, out: Path, outputs: Outputs, files: Iterable[str], processes: int = 1
+) -> Results:
+    """Raise unless every image of the batch worked, and something was written for each pattern in `files`."""
+    results = run_batch(batch, out, outputs, Workers(processes))
+    require(not results.failures, " ".join(entry.problem for entry in results.failures))
+    for pattern in files:
+        require(any(out.glob(pattern)), f"The batch wrote no {pattern}.")
+    return results
 
 
 def require(holds: object, message: str) -> None:
