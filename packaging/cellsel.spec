@@ -90,6 +90,7 @@ if sys.platform == "darwin":
         info_plist={
             "CFBundleExecutable": WINDOWED,
             "LSBackgroundOnly": False,
+            "LSMinimumSystemVersion": "14.0",
             "NSHighResolutionCapable": True,
             "CFBundleDocumentTypes": [
                 {

@@ -29,4 +29,6 @@ def is_unused_file(destination: str) -> bool:
     path = PurePath(destination).as_posix()
     # PyTorch looks for this one program as it loads.
     is_torchs_tool = path.startswith("torch/bin/") and "torch_shm_manager" not in path
-    return is_torchs_tool or path.startswith(_UNUSED_FILES)
+    # The notices hold these texts, and PyTorch's lie so deep that Windows could not unpack them.
+    is_licence_copy = ".dist-info/licenses/" in path
+    return is_torchs_tool or is_licence_copy or path.startswith(_UNUSED_FILES)
