@@ -16,7 +16,7 @@ FORMS = {
     "a01;DMSO;-;new|A 2;taxol;0,50uM;|b1;dmso;;|B02;Taxol;10.0 μM;",
     "rows and columns": "row,col,compound,dose (uM)|A,1,DMSO,|1,2,taxol,0.5|2,1,DMSO,NA|B,2,taxol,1e1",
     "blocks and units": "wells,compound,conc,unit|A1:B1,DMSO,,|A2,taxol,0.5,uM|B2,taxol,10,uM",
-    "units apart": "unit,well,compound,dose|,A1:B1,DMSO,|uM,A2,taxol,.5|uM,B2,taxol,10",
+    "units apart": "unit,well,compound,dose|,A1:B1,DMSO,|uM,A2,taxol,.5|uM,B2,taxol,\uff110",
     "stacked grids": "compound,1,2|A,DMSO,taxol|B,DMSO,taxol||Dose (µM)|,1,2|A,,0.5|B,,10",
     "touching grids": "Compound|,1,2|A,DMSO,taxol|B,DMSO,taxol|dose_uM,1,2|A,,0.5|B,,10",
     "grids side by side": "drug\t\t\t\tdose [µM]\t\t|\t1\t2\t\t\t1\t2|"

@@ -234,7 +234,7 @@ def _unit_columns(sheet: Sheet, used: Sequence[int]) -> dict[int, int]:
 
 
 def _is_bare_number(text: str) -> bool:
-    return bool(re.fullmatch(r"[.,]?\d[\d.,\s]*([eE][-+]?\d+)?", text))
+    return bool(re.fullmatch(r"(?=\D*\d)[\W\d]+([eE][-+]?\d+)?", text))
 
 
 def _wells_in(text: str) -> list[str]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 from cellsel_core.errors import CellSelError
@@ -132,10 +134,8 @@ class PlateMap:
         """Say how the map was understood, and which of the wells with images it leaves out."""
         wells = list(dict.fromkeys(imaged))
         groups = list(map(self.matched_to(wells).group, wells))
-        count, left_out = (
-            len(set(groups) - {""}),
-            [well for well, name in zip(wells, groups, strict=True) if not name],
-        )
+        count = len(set(groups) - {""})
+        left_out = [well for well, name in zip(wells, groups, strict=True) if not name]
         unit = " and ".join(
             name for name, role in zip(self.columns, self.roles, strict=True) if role == "replicate"
         )
@@ -148,11 +148,7 @@ class PlateMap:
     def _refuse_gaps(self) -> None:
         """A solvent may have no dose. But a blank that means "as above" would make a group of its own."""
         by_condition = {tuple(self.values(well).values()): well for well in reversed(list(self.wells))}
-        gaps = [
-            (well, self.factors[values.index("")])
-            for values, well in by_condition.items()
-            if _has_gap(values, by_condition)
-        ]
+        gaps = [(by_condition[values], self.factors[values.index("")]) for values in _with_gaps(by_condition)]
         replicates = {well: self.values(well, "replicate") for well in self.wells if self.group(well)}
         if any(any(values.values()) for values in replicates.values()):
             gaps += [
@@ -176,14 +172,14 @@ def plate_key(name: str) -> str:
     return " ".join(re.sub(r"[\W_]", "", part) for part in re.split(r"(?<=\d)[\W_]+(?=\d)", plain))
 
 
-def _has_gap(values: tuple[str, ...], others: Iterable[tuple[str, ...]]) -> bool:
-    """Whether it is a dose of nothing, or another condition fills its blanks or would get the same name."""
-    if all(values) or not any(values):
-        return False
-    filled = [*filter(None, values)]
-    return all(re.fullmatch(r"[\d.]+( \S+)?", value) for value in filled) or any(
-        filled == [*filter(None, other)]
-        or all(mine in ("", theirs) for mine, theirs in zip(values, other, strict=True))
-        for other in others
-        if other != values
-    )
+def _with_gaps(conditions: Collection[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
+    """Those that are a dose of nothing, or whose blanks another fills, or whose name another would get."""
+    partial = [values for values in conditions if any(values) and not all(values)]
+    names = Counter(tuple(filter(None, values)) for values in partial)
+    patterns = {tuple(map(bool, values)) for values in partial}
+    fitting = Counter((each, *compress(values, each)) for each in patterns for values in conditions)
+    for values in partial:
+        filled = tuple(filter(None, values))
+        is_dose = all(re.fullmatch(r"[\d.]+( \S+)?", value) for value in filled)
+        if is_dose or names[filled] > 1 or fitting[tuple(map(bool, values)), *filled] > 1:
+            yield values
