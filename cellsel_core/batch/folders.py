@@ -81,10 +81,7 @@ def jobs_for(
             whole, _Files(cells[whole.path], regions[whole.path], zones[whole.path]), companions
         )
     ]
-    if companions.conditions:
-        jobs = with_conditions(
-            jobs, companions.conditions, companions.importing.note, companions.column_roles
-        )
+    jobs = _with_typed_conditions(jobs, companions)
     if (counts := companions.manual_counts) is None:
         return jobs
     if counts.is_dir():
@@ -95,11 +92,12 @@ def jobs_for(
 def jobs_for_labels(paths: Sequence[Path], reading: Reading, companions: CompanionPaths) -> list[Job]:
     """The jobs for label images that stand in for their own images. Of `companions`, conditions are used."""
     jobs = [Job(path, reading, outlines={CELLS: full_path(path)}) for path in find_images(paths)]
-    if companions.conditions:
-        return with_conditions(
-            jobs, companions.conditions, companions.importing.note, companions.column_roles
-        )
-    return jobs
+    return _with_typed_conditions(jobs, companions)
+
+
+def _with_typed_conditions(jobs: list[Job], companions: CompanionPaths) -> list[Job]:
+    table, note = companions.conditions, companions.importing.note
+    return with_conditions(jobs, table, note, companions.column_roles) if table else jobs
 
 
 def _jobs_of(whole: Job, files: _Files, companions: CompanionPaths) -> list[Job]:

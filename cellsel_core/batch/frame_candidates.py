@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +19,7 @@ from cellsel_core.images.volume import Volume
 from cellsel_core.masks import decode_runs
 from cellsel_core.results.measuring import FoundCells
 from cellsel_core.results.quality.evidence import QualityMetrics
-from cellsel_core.results.records import DamagedRecord, decode_cells, encode_cells
+from cellsel_core.results.records import DamagedRecord, decode_cells, encode_cells, json_bytes, opened_record
 from cellsel_core.segmentation.model import Model
 from cellsel_core.tracking.frames import FrameCells
 
@@ -54,31 +50,30 @@ class CandidatesFile:
             "calibration": vars(calibration),
             "evidence": evidence,
         }
-        arrays: dict[str, Any] = {name: getattr(frame, name) for name in _ARRAYS} | encode_cells(
-            "cells", found.cells
-        )
+        arrays: dict[str, Any] = {name: getattr(frame, name) for name in _ARRAYS}
+        arrays |= encode_cells("cells", found.cells)
         arrays |= {} if found.uncorrected is None else encode_cells("uncorrected", found.uncorrected)
         with replacing(self.path) as scratch:
-            np.savez(scratch, header=np.array(json.dumps(header).encode()), **arrays)
+            np.savez(scratch, header=json_bytes(header), **arrays)
 
     def is_current(self) -> bool:
         try:
-            with self._opened() as (header, arrays):
+            with opened_record(self.path) as (header, arrays):
                 return header["key"] == self.key and not arrays.zip.testzip()
         except DamagedRecord:
             return False
 
     def frame(self) -> FrameCells:
-        with self._opened() as (header, arrays):
+        with opened_record(self.path) as (header, arrays):
             return FrameCells(tuple(header["shape"]), *(arrays[name] for name in _ARRAYS))
 
     def calibration(self) -> Calibration:
-        with self._opened() as (header, _):
+        with opened_record(self.path) as (header, _):
             return Calibration(**header["calibration"])
 
     def packed(self) -> tuple[PackedCells, IntArray]:
         """All the candidates and their ids, read quickly enough to play a movie."""
-        with self._opened() as (_, arrays):
+        with opened_record(self.path) as (_, arrays):
             boxes, runs, counts = decode_runs(arrays["cells_masks"].tobytes())
             described = arrays["sizes"].astype(int), arrays["centres"], np.ones(len(boxes))
             return PackedCells(runs, counts, boxes, *described), arrays["ids"]
@@ -86,19 +81,9 @@ class CandidatesFile:
     def found(self) -> tuple[FoundCells, QualityMetrics | None]:
         """The chosen cells."""
         assert self.chosen is not None
-        with self._opened() as (header, arrays):
-            cells, ids = (
-                decode_cells("cells", header, arrays) or Cells(tuple(header["shape"])),
-                {*self.chosen.tolist()},
-            )
+        with opened_record(self.path) as (header, arrays):
+            cells = decode_cells("cells", header, arrays) or Cells(tuple(header["shape"]))
+            ids = set(self.chosen.tolist())
             chosen = replace(cells, cells=tuple(cell for cell in cells if cell.id in ids))
             evidence = header["evidence"] and QualityMetrics.from_json(header["evidence"])
             return FoundCells(chosen, decode_cells("uncorrected", header, arrays)), evidence
-
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[dict[str, Any], Any]]:
-        try:
-            with self.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                yield json.loads(arrays["header"].item()), arrays
-        except (OSError, zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-            raise DamagedRecord(f"{self.path} is missing or damaged: run again.") from error

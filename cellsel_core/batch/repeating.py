@@ -76,10 +76,8 @@ def with_plate_map_as_in(file: SettingsFile, batch: Batch, note: Note) -> Batch:
     if not (record := file.run.get("plate_map")) or not wells or has_conditions:
         return batch
     with _reporting_damage(file):
-        plate_map, others = (
-            PlateMap.from_json(record),
-            {well.plate for well in wells} - set(record["used_for"]),
-        )
+        plate_map = PlateMap.from_json(record)
+        others = {well.plate for well in wells} - set(record["used_for"])
     if others:
         note(f"The plate map of {file.path} is not used: the plate {min(others)} may have another layout.")
         return batch

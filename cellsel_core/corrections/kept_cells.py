@@ -53,11 +53,8 @@ class KeptCells:
         """Every cell is listed in `pieces`, so that a later edit brings out none that was never seen."""
         try:
             with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as stored:
-                masks, centres, confidences = (
-                    stored["masks"].tobytes(),
-                    stored["centres"],
-                    stored["confidences"],
-                )
+                masks, centres = stored["masks"].tobytes(), stored["centres"]
+                confidences = stored["confidences"]
                 if centres.shape[1:] == (3,):
                     cells = PackedCells.of(decode_regions(masks), confidences.tolist())
                 else:

@@ -92,10 +92,8 @@ class Sample:
             return self
         area = sum(math.prod(plane.shape) for plane in planes.values())
         density = max(1, sum(len(plane.centres) for plane in planes.values())) / area
-        sides, weights = (
-            _side_limits(density, self.cell_size_px),
-            _condition_weights(planes.values(), density),
-        )
+        sides = _side_limits(density, self.cell_size_px)
+        weights = _condition_weights(planes.values(), density)
         frames = dict(self.frames)
         patches = [patch for patch in self.patches if patch.plane not in changed]
         for key, plane in changed.items():

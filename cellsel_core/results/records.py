@@ -55,7 +55,7 @@ class Record:
     ) -> None:
         arrays: dict[str, Any] = {
             "in_region": measured.in_region,
-            "areas": _json_bytes([a.to_json() for a in areas]),
+            "areas": json_bytes([a.to_json() for a in areas]),
         }
         for number, (kind, table) in enumerate(measured.tables.items()):
             arrays[f"table{number}"] = np.array(list(table.values()), float)
@@ -73,22 +73,22 @@ class Record:
         shape = next(iter(reported.values())).shape
         header = {"origin": vars(origin), "info": vars(measured.info), "columns": columns, "shape": shape}
         with replacing(self.path) as scratch:
-            np.savez(scratch, header=_json_bytes(header), **arrays)
+            np.savez(scratch, header=json_bytes(header), **arrays)
 
     def origin(self) -> Origin | None:
         """What the record was made from, or None if it is missing or damaged."""
         try:
-            with self._opened() as (header, arrays):
+            with opened_record(self.path) as (header, arrays):
                 return None if arrays.zip.testzip() else _origin(header)
         except DamagedRecord:
             return None
 
     def evidence(self) -> QualityMetrics | None:
-        with self._opened() as (header, _):
+        with opened_record(self.path) as (header, _):
             return _origin(header).evidence
 
     def measured(self) -> PlaneMeasurements:
-        with self._opened() as (header, arrays):
+        with opened_record(self.path) as (header, arrays):
             tables = {
                 kind: {
                     name: values.astype(dtype)
@@ -100,7 +100,7 @@ class Record:
 
     def found(self, kind: str) -> FoundCells:
         """The objects of one type, before any filter."""
-        with self._opened() as (header, arrays):
+        with opened_record(self.path) as (header, arrays):
             number = list(header["columns"]).index(kind)
             cells = decode_cells(f"found{number}", header, arrays)
             assert cells is not None
@@ -108,7 +108,7 @@ class Record:
 
     def reported(self) -> tuple[list[Cells], list[Area]]:
         """The objects of each type that passed the filters, and the regions."""
-        with self._opened() as (header, arrays):
+        with opened_record(self.path) as (header, arrays):
             kinds = []
             for number in range(len(header["columns"])):
                 name = f"reported{number}" if f"reported{number}" in arrays else f"found{number}"
@@ -117,21 +117,23 @@ class Record:
 
     def second_outlines(self) -> Cells | None:
         """With compartments, each cell's nuclei or whole outline: whichever is not the one that was found."""
-        with self._opened() as (header, arrays):
+        with opened_record(self.path) as (header, arrays):
             return decode_cells("second_outlines", header, arrays)
 
     def extent(self) -> tuple[Shape, list[Area]]:
         """The plane's shape, and its regions and exclusion zones."""
-        with self._opened() as (header, arrays):
+        with opened_record(self.path) as (header, arrays):
             return tuple(header["shape"]), _areas(arrays)
 
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[dict[str, Any], Any]]:
-        try:
-            with self.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                yield json.loads(arrays["header"].tobytes()), arrays
-        except (OSError, zipfile.BadZipFile, EOFError, KeyError, ValueError, TypeError) as error:
-            raise DamagedRecord(f"{self.path} is missing or damaged: run again.") from error
+
+@contextmanager
+def opened_record(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
+    """The header and the arrays of an archive whose `header` is `json_bytes`."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            yield json.loads(arrays["header"].tobytes()), arrays
+    except (OSError, zipfile.BadZipFile, EOFError, KeyError, ValueError, TypeError) as error:
+        raise DamagedRecord(f"{path} is missing or damaged: run again.") from error
 
 
 def _areas(arrays: Any) -> list[Area]:
@@ -145,7 +147,7 @@ def _origin(header: Mapping[str, Any]) -> Origin:
     )
 
 
-def _json_bytes(data: object) -> Array:
+def json_bytes(data: object) -> Array:
     return np.frombuffer(json.dumps(data).encode(), np.uint8)
 
 
@@ -154,7 +156,7 @@ def encode_cells(name: str, cells: Cells) -> dict[str, Array]:
     masks = encode_regions(cell.region for cell in cells)
     arrays = {name: np.array(rows, float), f"{name}_masks": np.frombuffer(masks, np.uint8)}
     if classes := {cell.id: cell.class_name for cell in cells if cell.class_name}:
-        arrays[f"{name}_classes"] = _json_bytes(classes)
+        arrays[f"{name}_classes"] = json_bytes(classes)
     return arrays
 
 

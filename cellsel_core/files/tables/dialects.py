@@ -131,7 +131,7 @@ def _from_trackmate(sheet: Sheet, backdrop: Backdrop | None, importing: Importin
 
 
 def _unit_in_fiji(sheet: Sheet, backdrop: Backdrop | None) -> str:
-    """Before version 7, TrackMate did not record that its unit is the image's."""
+    """For a table whose row of units was deleted: TrackMate measures in the image's unit."""
     if backdrop and backdrop.plane.pixel_size is None:
         return "px"
     if backdrop and micrometres_per(unit := fiji_units(backdrop).name):

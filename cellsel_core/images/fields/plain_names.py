@@ -149,10 +149,8 @@ def _evidence(words: Collection[str], key: str, count: int) -> _Evidence:
     if kinds["transmitted"] == 1 and kinds["fluorescent"] + kinds["laser"] == len(words) - 1:
         return _Evidence.GOOD
     if kinds["letter"] == len(words):
-        is_counted = sorted(int(word[1]) for word in words) in (
-            [*range(len(words))],
-            [*range(1, len(words) + 1)],
-        )
+        numbers = sorted(int(word[1]) for word in words)
+        is_counted = numbers in ([*range(len(words))], [*range(1, len(words) + 1)])
         return _Evidence(is_counted and len({word[0] for word in words}) == 1 and _is_no_well(key, words))
     lights = sum(kinds[kind] for kind in ("nuclear", "transmitted", "fluorescent", "laser"))
     return _Evidence(not kinds[""] and not kinds["control"] and lights > 1)

@@ -136,10 +136,8 @@ def described(example: StoredExample, features: CellFeatures, cell: int) -> Stor
 
 def given_classes(project: Project, layer: MarkLayer) -> tuple[ClassDot, ...]:
     """The classes that the user gave on a plane, oldest first."""
-    classes, examples = (
-        classes_of(project, layer.object_type),
-        project.rows(Section(tables.CLASS_EXAMPLES, *layer)),
-    )
+    classes = classes_of(project, layer.object_type)
+    examples = project.rows(Section(tables.CLASS_EXAMPLES, *layer))
     return tuple(ClassDot(each.dot, classes[each.class_id].name) for each in examples.values() if each.dot)
 
 

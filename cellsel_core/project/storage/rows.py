@@ -67,7 +67,8 @@ class StoredRow(_Declared, Generic[Value]):
 
     @classmethod
     def of(cls, value: Value, /) -> Self:
-        raise NotImplementedError
+        """By default, each column is the attribute of the same name."""
+        return cls.model_validate(value, from_attributes=True)
 
     def value(self) -> Value:
         raise NotImplementedError
@@ -254,10 +255,6 @@ class ModelRow(StoredRow[ModelEntry]):
     left_out: Json[tuple[tuple[int, str], ...]]
     problem: Text
 
-    @classmethod
-    def of(cls, entry: ModelEntry, /) -> Self:
-        return cls.model_validate(entry, from_attributes=True)
-
     def value(self) -> ModelEntry:
         return ModelEntry(**vars(self))
 
@@ -281,10 +278,6 @@ class _ExampleRow(StoredRow[StoredExample]):
     channels: Json[tuple[str, ...]]
     pixel_size_um: float | None
     features: bytes
-
-    @classmethod
-    def of(cls, example: StoredExample, /) -> Self:
-        return cls.model_validate(example, from_attributes=True)
 
     def value(self) -> StoredExample:
         if len(self.features) not in (0, 2 * 4 * feature_count(len(self.channels))):
@@ -316,10 +309,6 @@ class LinkPinRow(StoredRow[LinkPin]):
 class TrackingRow(StoredRow[Tracking]):
     frame_interval_s: float | None
 
-    @classmethod
-    def of(cls, tracking: Tracking, /) -> Self:
-        return cls(frame_interval_s=tracking.frame_interval_s)
-
     def value(self) -> Tracking:
         return Tracking(self.frame_interval_s)
 
@@ -329,10 +318,6 @@ class GuessRow(StoredRow[StoredGuess]):
     pixel_size_um: float | None
     nuclear_channel: int | None
     basis: Json[dict[Literal["choices", "planes"], list[Any]]]
-
-    @classmethod
-    def of(cls, guess: StoredGuess, /) -> Self:
-        return cls.model_validate(guess, from_attributes=True)
 
     def value(self) -> StoredGuess:
         return StoredGuess(**vars(self))
@@ -361,10 +346,6 @@ class LastViewRow(StoredRow[LastView]):
     image: int | None
     is_blind: bool
 
-    @classmethod
-    def of(cls, view: LastView, /) -> Self:
-        return cls.model_validate(view, from_attributes=True)
-
     def value(self) -> LastView:
         return LastView(**vars(self))
 
@@ -391,10 +372,6 @@ class ChannelDisplayRow(StoredRow[dict[str, dict[str, Any]]]):
 class OutlineDisplayRow(StoredRow[OutlineStyle]):
     colour: Literal["sky blue", "blue", "green", "yellow", "magenta", "black"]
     width_px: Annotated[int, Field(ge=1, le=max(OUTLINE_WIDTHS_PX))]
-
-    @classmethod
-    def of(cls, style: OutlineStyle, /) -> Self:
-        return cls.model_validate(style._asdict())
 
     def value(self) -> OutlineStyle:
         return OutlineStyle(self.colour, self.width_px)

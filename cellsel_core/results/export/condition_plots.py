@@ -1,7 +1,4 @@
-"""Draw conditions side by side, their differences from the control, and dose-response curves.
-
-A plot with points to click returns the fields of a `plots.Points`.
-"""
+"""Draw conditions side by side, their differences from the control, their classes and dose responses."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,22 +13,22 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from cellsel_core.arrays import Array
 from cellsel_core.results.counts import mean_and_spread, mean_name
 from cellsel_core.results.export.headings import format_p, heading
+from cellsel_core.results.export.points import Points
 from cellsel_core.results.groups.summary import Group, GroupSummary
 from cellsel_core.results.statistics.comparisons import comparison_rows
 from cellsel_core.results.statistics.dose_response import DoseSeries
 
 MAX_CURVES = 6
-_MAX_GROUPS, _MAX_WITH_P, _MAX_CELLS = 60, 16, 3000
+_MAX_GROUPS, _MAX_BARS, _MAX_WITH_P, _MAX_CELLS = 60, 20, 16, 3000
 _SHAPES = "osD^vP"
-PointFields = tuple[Array, Array, Array]
 
 
-def draw_conditions(summary: GroupSummary, measure: str, axes: Axes) -> PointFields:
+def draw_conditions(summary: GroupSummary, measure: str, axes: Axes) -> Points:
     """Replicates as bold points over their cells, or over a bar if the measure is no mean of cells."""
     groups, ink = list(summary.groups)[:_MAX_GROUPS], matplotlib.rcParams["text.color"]
     conditions, is_crowded = list(dict.fromkeys(group[0] for group in groups)), len(groups) > 4
     cells = _cells_of(summary, groups, measure)
-    labels, bold, faint = [], [], [np.zeros((0, 4))]
+    labels, bold, faint = [], [], []
     by_name: dict[tuple[str, Group], list[tuple[float, float]]] = defaultdict(list)
     for place, (group, name) in enumerate(zip(groups, _names(summary, groups), strict=True)):
         values, colour = summary.values(group, measure), f"C{conditions.index(group[0]) % 8}"
@@ -74,7 +71,7 @@ def draw_conditions(summary: GroupSummary, measure: str, axes: Axes) -> PointFie
     title = f"Mean and SD of {summary.units}{' (n)' * is_crowded}{'; faint points are cells' * bool(cells)}"
     title += _write_p_values(summary, groups, measure, axes) + _first(len(groups), len(summary.groups))
     axes.set(ylabel=fill(heading(measure), 28), xlim=(-0.7, len(groups) - 0.3), title=title)
-    return _drawn(np.concatenate([np.array(bold).reshape(-1, 4), *faint]))
+    return Points.of(np.reshape(bold, (-1, 4)), *faint)
 
 
 def draw_differences(summary: GroupSummary, measure: str, axes: Axes) -> None:
@@ -100,11 +97,30 @@ def draw_differences(summary: GroupSummary, measure: str, axes: Axes) -> None:
     )
 
 
-def draw_curves(every: Sequence[DoseSeries], measure: str, axes: Axes) -> PointFields:
+def draw_class_shares(summary: GroupSummary, axes: Axes) -> None:
+    groups = list(summary.groups)[:_MAX_BARS]
+    places, ends = range(len(groups)), np.zeros(len(groups))
+    for each in (each for each in summary.results.classes if each.is_counted):
+        by_group = (summary.values(group, f"percent_class_{each.name}") for group in groups)
+        shares = [np.mean([*values.values()] or [0]) for values in by_group]
+        look: Any = {"color": each.colour, "edgecolor": "#777777", "linewidth": 0.5}
+        axes.barh(places, shares, 0.7, ends.copy(), label=f" {each.name[:24]}", **look)
+        ends += shares
+    names, is_crowded = _names(summary, groups), len(groups) > 8
+    axes.set_yticks(
+        places, [name if is_crowded else fill(name, 24) for name in names], size=6 if is_crowded else 9
+    )
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, frameon=False)
+    title = f"Mean of the {summary.units}{_first(len(groups), len(summary.groups))}"
+    axes.set(xlabel="% of cells", xlim=(0, 100), title=title)
+    axes.invert_yaxis()
+
+
+def draw_curves(every: Sequence[DoseSeries], measure: str, axes: Axes) -> Points:
     """Series that share a unit. A dose of 0 is drawn one step to the left of the least."""
     doses = np.concatenate([series.doses for series in every])
     least, most = doses[doses > 0].min(initial=doses.max(initial=0) or 1), doses.max(initial=0) or 1
-    zero, points = least / max(4, (most / least) ** 0.25), [np.zeros((0, 4))]
+    zero, points = least / max(4, (most / least) ** 0.25), []
     for number, series in enumerate(every):
         curve, across, words = series.curve(), np.maximum(series.doses, zero), "no EC50"
         if curve.ec50 is not None:
@@ -129,7 +145,7 @@ def draw_curves(every: Sequence[DoseSeries], measure: str, axes: Axes) -> PointF
     unit = f" ({every[0].unit})" if every[0].unit else ""
     title = "Four-parameter fit; EC50 (95% interval)"
     axes.set(xlabel=f"Dose{unit}", ylabel=fill(heading(measure), 24), title=title)
-    return _drawn(np.concatenate(points))
+    return Points.of(*points)
 
 
 def _cells_of(summary: GroupSummary, groups: Sequence[Group], measure: str) -> list[Array]:
@@ -207,7 +223,3 @@ def _first(shown: int, total: int) -> str:
 
 def _short(number: float) -> str:
     return f"{float(f'{number:.3g}'):g}"
-
-
-def _drawn(points: Array) -> PointFields:
-    return points[:, :2], points[:, 2].astype(int), points[:, 3].astype(int)

@@ -32,15 +32,16 @@ from cellsel_core.files.naming import made_unique
 from cellsel_core.images.fields.wells import ROW_NAMES
 from cellsel_core.results.experiment import Results
 from cellsel_core.results.export import time_plots
-from cellsel_core.results.export.class_plot import draw_class_shares
 from cellsel_core.results.export.condition_plots import (
     MAX_CURVES,
+    draw_class_shares,
     draw_conditions,
     draw_curves,
     draw_differences,
 )
 from cellsel_core.results.export.figure_panel import draw_panel, fields_for_figure
 from cellsel_core.results.export.headings import heading, safe_file_name
+from cellsel_core.results.export.points import Points
 from cellsel_core.results.groups.summary import COUNT, GroupSummary, agreement, conditions_of, count_pairs
 from cellsel_core.results.lineages.time_series import TimeSeries, time_series_of
 from cellsel_core.results.lineages.track_table import track_table
@@ -49,7 +50,7 @@ from cellsel_core.results.plates.well_table import COUNT_PER_SITE, WellTable
 from cellsel_core.results.settings import Marker
 from cellsel_core.results.statistics.comparisons import comparison_rows
 from cellsel_core.results.statistics.controls import in_order
-from cellsel_core.results.statistics.dose_response import DoseSeries, dose_series
+from cellsel_core.results.statistics.dose_response import dose_series
 
 SIZE_INCHES = 5.2, 3.6
 _PALETTE = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"
@@ -60,17 +61,8 @@ _CJK_FONTS = "Microsoft YaHei", "PingFang SC", "Hiragino Sans", "Noto Sans CJK J
 _MAX_PLATES, _MAX_POINTS, _MAX_VECTOR_POINTS = 60, 50_000, 3000
 _MAX_TRACED, _MAX_TREES = 4, 12
 _NOT_PLOTTED = "mean_min_feret_px", "cells_per_megapixel"
+_SIZES: tuple[str, ...] = "area_um2", "min_feret_um", "volume_um3"
 _MATPLOTLIB_LOCK = threading.Lock()
-
-
-class Points(NamedTuple):
-    """A plot's clickable points: (n, 2) x and y, the index of each one's image, and its cell id or 0."""
-
-    places: Array
-    entry: Array
-    cell: Array
-    to_data: Callable[[Array], Array] = np.asarray
-    """Turns (n, 2) pixels of the rendered plot into values on its axes."""
 
 
 class PlotColours(NamedTuple):
@@ -82,7 +74,6 @@ class PlotColours(NamedTuple):
 
 
 ON_PAPER = PlotColours()
-_NO_POINTS = Points(np.zeros((0, 2)), np.zeros(0, int), np.zeros(0, int))
 
 
 @dataclass(frozen=True)
@@ -101,7 +92,7 @@ class Plot:
         with _style(colours):
             figure = Figure(inches, dpi, layout="constrained")
             axes = figure.add_subplot()
-            points = self.draw(axes) or _NO_POINTS
+            points = self.draw(axes) or Points.of()
             saved = BytesIO()
             figure.savefig(
                 saved,
@@ -122,7 +113,7 @@ class Plot:
 
 
 def by_condition(summary: GroupSummary, measure: str) -> Plot:
-    return Plot(f"{measure}_by_condition", lambda axes: Points(*draw_conditions(summary, measure, axes)))
+    return Plot(f"{measure}_by_condition", partial(draw_conditions, summary, measure))
 
 
 def differences(summary: GroupSummary, measure: str) -> Plot:
@@ -137,7 +128,7 @@ def dose_responses(summary: GroupSummary, measure: str, compound: str = "") -> l
         alike = [series for series in every if series.unit == unit]
         for first in range(0, len(alike), MAX_CURVES):
             name = f"{measure}_by_dose" + (f"_{len(plots) + 1}" if plots else "")
-            plots.append(Plot(name, partial(_draw_curves, alike[first : first + MAX_CURVES], measure)))
+            plots.append(Plot(name, partial(draw_curves, alike[first : first + MAX_CURVES], measure)))
     return plots
 
 
@@ -147,22 +138,22 @@ def figure_panel(results: Results, indices: Sequence[int] = ()) -> Plot:
     return Plot("figure_panel", partial(draw_panel, results, chosen))
 
 
-def class_shares(results: Results, summary: GroupSummary) -> Plot:
-    return Plot("class_shares", partial(draw_class_shares, results, summary))
+def class_shares(summary: GroupSummary) -> Plot:
+    return Plot("class_shares", partial(draw_class_shares, summary))
 
 
 def against_time(results: Results, measure: str) -> Plot:
     """The growth curve, for the count."""
     name = "growth_curve" if measure == COUNT else f"{measure}_against_time"
-    return Plot(name, lambda axes: Points(*time_plots.draw_time_courses(results, measure, axes)))
+    return Plot(name, partial(time_plots.draw_time_courses, results, measure))
 
 
 def traces(results: Results, column: str) -> Plot:
-    return Plot(f"{column}_traces", lambda axes: Points(*time_plots.draw_traces(results, column, axes)))
+    return Plot(f"{column}_traces", partial(time_plots.draw_traces, results, column))
 
 
 def lineage_trees(movie: TimeSeries) -> Plot:
-    return Plot(f"lineages {movie.name}", lambda axes: Points(*time_plots.draw_trees(movie, axes)))
+    return Plot(f"lineages {movie.name}", partial(time_plots.draw_trees, movie))
 
 
 def tracks_by_condition(results: Results, column: str) -> Plot:
@@ -211,10 +202,8 @@ def default_plots(results: Results) -> list[Plot]:
         if any(row["test"] for row in comparison_rows(summary, [measure])):
             plots.append(differences(summary, measure))
     plots += track_plots(results)
-    plots += [class_shares(results, summary)] if results.classes else []
-    sizes: list[str] = [name for name in ("area_um2", "min_feret_um", "volume_um3") if name in columns] or [
-        "area_px"
-    ]
+    plots += [class_shares(summary)] if results.classes else []
+    sizes = [name for name in _SIZES if name in columns] or ["area_px"]
     plots += (histogram(results, name) for name in sizes if name in columns)
     plots += (marker_histogram(results, marker) for marker in results.settings.markers)
     plots += [against_manual(results)] if agreement(results) else []
@@ -301,10 +290,6 @@ def _draw_heat_map(heat_map: HeatMap, measure: str, axes: Axes) -> None:
     axes.tick_params(length=0, labelsize=size, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     axes.set(aspect=1, ylim=(rows - 0.5, -0.5), title=heat_map.title, xlabel=heat_map.legend)
-
-
-def _draw_curves(series: Sequence[DoseSeries], measure: str, axes: Axes) -> Points:
-    return Points(*draw_curves(series, measure, axes))
 
 
 def _conditions_of(results: Results, entry: Array) -> dict[str, Array]:

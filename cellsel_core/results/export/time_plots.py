@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import cycle
 from textwrap import fill
 from typing import Any
 
@@ -16,6 +15,7 @@ from matplotlib.lines import Line2D
 from cellsel_core.arrays import Array
 from cellsel_core.results.experiment import Results
 from cellsel_core.results.export.headings import heading
+from cellsel_core.results.export.points import Points
 from cellsel_core.results.groups.summary import COUNT
 from cellsel_core.results.lineages.time_courses import (
     Clock,
@@ -29,15 +29,13 @@ from cellsel_core.results.lineages.time_series import TimeSeries, time_series_of
 from cellsel_core.results.lineages.track_table import track_table
 from cellsel_core.tracking.families import DISAPPEARED, FATES, Families, fates
 
-Clickable = tuple[Array, Array, Array]
-"""(n, 2) places on the axes, and each one's entry and cell id."""
 _MOST_CONDITIONS, _MOST_TRACES, _MOST_LEAVES = 16, 80, 70
 
 
-def draw_time_courses(results: Results, measure: str, axes: Axes) -> Clickable:
+def draw_time_courses(results: Results, measure: str, axes: Axes) -> Points:
     """A faint line for each replicate, and a strong one for their mean. Counts get their doubling time."""
     clock, values = Clock.of(time_series_of(results)), values_by_entry(results, measure)
-    groups, handles, points = movies_by_group(results), {}, []
+    groups, handles, points = movies_by_group(results), [], []
     for (name, replicates), (colour, dashes) in zip(groups.items(), _looks(), strict=False):
         courses = [
             mean_course([time_course(movie, values, clock.step(movie)) for movie in movies])
@@ -45,12 +43,13 @@ def draw_time_courses(results: Results, measure: str, axes: Axes) -> Clickable:
         ]
         for course in courses:
             axes.plot(course.times, course.values, color=colour, linewidth=0.7, alpha=0.4)
-            points.append((np.c_[course.times, course.values], course.entries, 0 * course.entries))
+            points.append(np.c_[course.times, course.values, course.entries, 0 * course.entries])
         mean, words = mean_course(courses), [name[:30]] * bool(name)
         if measure == COUNT:
             time = Growth.of(mean).doubling_time
             words.append(f"doubles in {float(f'{time:.3g}'):g} {clock.unit}" if time else "no clear growth")
-        (handles[": ".join(words)],) = axes.plot(*mean[:2], color=colour, linewidth=1.8, linestyle=dashes)
+        (line,) = axes.plot(*mean[:2], color=colour, linewidth=1.8, linestyle=dashes)
+        handles.append((": ".join(words), line))
     _finish(axes, handles, clock, "Cells per image" if measure == COUNT else heading(measure))
     sizes = sorted({len(replicates) for replicates in groups.values()})
     units = "replicates" if any(entry.replicate for entry in results.entries) else "movies"
@@ -59,21 +58,16 @@ def draw_time_courses(results: Results, measure: str, axes: Axes) -> Clickable:
     axes.set_title("; ".join(filter(None, (title, some))))
     if measure == COUNT:
         axes.set_ylim(bottom=0)
-    return _joined(points)
+    return Points.of(*points)
 
 
-def draw_traces(results: Results, column: str, axes: Axes) -> Clickable:
+def draw_traces(results: Results, column: str, axes: Axes) -> Points:
     """A line for each of the longest tracks."""
-    clock, groups, handles, points, total = (
-        Clock.of(time_series_of(results)),
-        movies_by_group(results),
-        {},
-        [],
-        0,
-    )
+    clock, groups = Clock.of(time_series_of(results)), movies_by_group(results)
+    handles, points, total = [], [], 0
     share = max(1, _MOST_TRACES // len(time_series_of(results)))
     for (name, replicates), (colour, dashes) in zip(groups.items(), _looks(), strict=False):
-        handles[name[:30]] = Line2D([], [], color=colour, linestyle=dashes)
+        handles.append((name[:30], Line2D([], [], color=colour, linestyle=dashes)))
         for movie in (movie for movies in replicates.values() for movie in movies):
             if not (tracks := movie.tracks):
                 continue
@@ -87,10 +81,10 @@ def draw_traces(results: Results, column: str, axes: Axes) -> Clickable:
                 points.append(_cells_at(movie, rows, places[rows]))
     _finish(axes, handles, clock, heading(column))
     axes.set_title(f"The {len(points)} longest of " * (len(points) < total) + f"{total:,} tracks")
-    return _joined(points)
+    return Points.of(*points)
 
 
-def draw_trees(movie: TimeSeries, axes: Axes) -> Clickable:
+def draw_trees(movie: TimeSeries, axes: Axes) -> Points:
     """The largest lineages of one movie. A cross marks a cell that disappeared."""
     tracks, clock = movie.tracks, Clock.of([movie])
     assert tracks
@@ -120,16 +114,13 @@ def draw_trees(movie: TimeSeries, axes: Axes) -> Clickable:
     axes.set(xlabel=f"Time ({clock.unit})", ylabel="First track", ylim=(top, -1), title=title)
     axes.set_xlim(0, (movie.frame_count - 0.5) * clock.step(movie))
     rows = np.flatnonzero(np.isin(founders, list(drawn)))
-    return _cells_at(movie, rows, np.c_[times[rows], levels[tracks.track_ids[rows]]])
+    return Points.of(_cells_at(movie, rows, np.c_[times[rows], levels[tracks.track_ids[rows]]]))
 
 
 def draw_track_measure(results: Results, column: str, axes: Axes) -> None:
     """A small point for each track, and a large one for each replicate's mean."""
-    groups, jitter, total = (
-        list(movies_by_group(results).items())[:_MOST_CONDITIONS],
-        np.random.default_rng(0),
-        0,
-    )
+    groups = list(movies_by_group(results).items())[:_MOST_CONDITIONS]
+    jitter, total = np.random.default_rng(0), 0
     for place, ((_, replicates), (colour, _)) in enumerate(zip(groups, _looks(), strict=False)):
         for number, movies in enumerate(replicates.values()):
             tables = [track_table(movie) for movie in movies if movie.tracks]
@@ -148,24 +139,18 @@ def draw_track_measure(results: Results, column: str, axes: Axes) -> None:
 
 
 def _looks() -> list[tuple[str, Any]]:
-    colours = cycle(f"C{number}" for number in range(_MOST_CONDITIONS // 2))
-    return [(next(colours), dashes) for dashes in ("-", "--") for _ in range(_MOST_CONDITIONS // 2)]
+    return [(f"C{number}", dashes) for dashes in ("-", "--") for number in range(_MOST_CONDITIONS // 2)]
 
 
-def _finish(axes: Axes, handles: dict[str, Line2D], clock: Clock, quantity: str) -> None:
-    if any(handles):
-        axes.legend(handles.values(), [f" {name or 'no condition'}" for name in handles], fontsize=8)
+def _finish(axes: Axes, handles: Sequence[tuple[str, Line2D]], clock: Clock, quantity: str) -> None:
+    if any(name for name, _ in handles):
+        names, lines = zip(*handles, strict=True)
+        axes.legend(lines, [f" {name or 'no condition'}" for name in names], fontsize=8)
     axes.set(xlabel=f"Time ({clock.unit})", ylabel=fill(quantity, 36))
 
 
-def _cells_at(movie: TimeSeries, rows: Array, places: Array) -> Clickable:
+def _cells_at(movie: TimeSeries, rows: Array, places: Array) -> Array:
+    """The x, y, entry and id of those rows whose place is known."""
     assert movie.tracks
-    is_known = np.isfinite(places).all(axis=1)
-    entries = np.array([movie.entries[frame] for frame in movie.tracks.frames[rows].tolist()], int)
-    return places[is_known], entries[is_known], movie.tracks.cell_ids[rows][is_known]
-
-
-def _joined(parts: Sequence[Clickable]) -> Clickable:
-    nothing = np.zeros((0, 2)), np.zeros(0, int), np.zeros(0, int)
-    places, entries, cells = map(np.concatenate, zip(nothing, *parts, strict=True))
-    return places, entries, cells
+    entries = [movie.entries[frame] for frame in movie.tracks.frames[rows].tolist()]
+    return np.column_stack([places, entries, movie.tracks.cell_ids[rows]])[np.isfinite(places).all(axis=1)]

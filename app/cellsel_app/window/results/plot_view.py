@@ -16,7 +16,8 @@ from cellsel_app.window.results.live_results import LiveResults
 
 if TYPE_CHECKING:
     from cellsel_core.results.experiment import Results
-    from cellsel_core.results.export.plots import Plot, Points
+    from cellsel_core.results.export.plots import Plot
+    from cellsel_core.results.export.points import Points
 
 _DPI, _GRIP = 90, 10
 PlotRequest = tuple[str, ...]
@@ -39,7 +40,7 @@ def plot_of(request: PlotRequest, results: Results) -> Plot:
         case "figure" | "field", *entries:
             return plots.figure_panel(results, [*map(int, entries)])
         case ("classes",):
-            return plots.class_shares(results, GroupSummary.of(results))
+            return plots.class_shares(GroupSummary.of(results))
         case "time", measure:
             return plots.against_time(results, measure)
         case "traces", column:
