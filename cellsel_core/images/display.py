@@ -1,12 +1,16 @@
 """How images and outlines look, in the window and in exported overlays alike."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from cellsel_core.arrays import Array
-from cellsel_core.images.plane import Plane
+
+if TYPE_CHECKING:
+    from cellsel_core.images.plane import Plane
 
 # These stay apart for red-green colour-blind eyes, to which lilac would be the cells' blue.
 MODEL_CELL = "#35d0ff"

@@ -199,6 +199,13 @@ def test_the_demo_finds_cells_without_pytorch_in_the_windows_process(tmp_path, m
     assert (done.returncode, done.stdout) == (0, "6 True set()\n")
 
 
+def test_the_window_appears_before_what_only_a_project_needs_is_imported():
+    code = "import sys, cellsel_app.cli.main, cellsel_app.window.start; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert "cellsel_app.window.main_window" in loaded
+    assert not {"pydantic", "scipy", "tifffile", "cellsel_app.window.workspace"} & {*loaded}
+
+
 def test_with_no_display_the_command_says_so(cellsel, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "platform", "linux")
     for name in "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM":

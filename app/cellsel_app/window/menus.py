@@ -14,12 +14,12 @@ from cellsel_app.window.file_commands import FileCommands
 from cellsel_app.window.preferences import preferences
 from cellsel_app.window.problems import log_path
 from cellsel_app.window.widgets import action
-from cellsel_app.window.workspace import Workspace
 from cellsel_core import __version__
 from cellsel_core.project.sample import SAMPLES
 
 if TYPE_CHECKING:
     from cellsel_app.window.manual_window import ManualWindow
+    from cellsel_app.window.workspace import Workspace
 
 MenuEntry = QAction | QMenu | None
 """None is a separating line."""

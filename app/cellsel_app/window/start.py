@@ -2,7 +2,6 @@
 
 import gc
 import sys
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from cellsel_app.window import problems, theme
 from cellsel_app.window.document.background import WorkerProcesses
 from cellsel_app.window.main_window import MainWindow
 from cellsel_app.window.preferences import preferences
-from cellsel_core.importing import import_ahead
 
 _FIRST_FRAME_MS = 100
 
@@ -69,13 +67,12 @@ def open_window(workers: WorkerProcesses) -> MainWindow:
     window = MainWindow(workers)
     QApplication.styleHints().colorSchemeChanged.connect(follow_theme)
     window.show()
-    # Two processes that import PyTorch would hold up the first frame on two cores.
-    QTimer.singleShot(_FIRST_FRAME_MS, window, workers.warm_up)
-    threading.Thread(target=_import_ahead, name="imports", daemon=True).start()
+
+    def warm_up(_: object) -> None:
+        workers.warm_up()
+        # A full collection would otherwise walk every module, and stall the window.
+        gc.freeze()
+
+    # Importing the rest, here and in the workers, would hold up the first frame.
+    QTimer.singleShot(_FIRST_FRAME_MS, window, lambda: window.when_ready(warm_up))
     return window
-
-
-def _import_ahead() -> None:
-    import_ahead()
-    # A full collection would otherwise walk every module, and stall the window.
-    gc.freeze()

@@ -50,7 +50,7 @@ class Welcome(QWidget):
                 button("Open images…", commands.choose_images, "large"),
                 spacing=8,
             ),
-            note("Or drop them here: TIFF, ND2, CZI, LIF, PNG or JPEG."),
+            note("Or drop them here: TIFF, ND2, CZI, LIF, OME-Zarr, slides, PNG or JPEG."),
             row(
                 button("Open a project…", commands.choose_project, "link"),
                 button("Read the manual", commands.open_manual, "link"),

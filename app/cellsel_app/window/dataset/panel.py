@@ -40,6 +40,8 @@ from cellsel_core.project.actions.models import LONE_CHANNEL, lone_channel_names
 from cellsel_core.project.storage.records import ImageEntry
 from cellsel_core.segmentation.settings import AUTOMATIC, NO_CHANNEL
 
+OPENED_ENDINGS = {*IMAGE_ENDINGS, ND_ENDING}
+
 
 class DatasetPanel(Panel):
     title = "Dataset"
@@ -154,7 +156,7 @@ class DatasetPanel(Panel):
 
     def add_files(self) -> None:
         if paths := dialogs.choose_files(
-            self, "Add images", {*IMAGE_ENDINGS, ND_ENDING}, self.document.project.path.parent
+            self, "Add images", OPENED_ENDINGS, self.document.project.path.parent
         ):
             images.add(self.document, paths)
 

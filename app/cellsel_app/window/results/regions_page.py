@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QListWidget
 
 from cellsel_app.window import dialogs
 from cellsel_app.window.canvas.canvas import Canvas
-from cellsel_app.window.canvas.region_tool import ReshapeRegion
 from cellsel_app.window.problems import guarded
 from cellsel_app.window.results.live_results import LiveResults
 from cellsel_app.window.results.page import Page
@@ -146,6 +145,9 @@ class RegionsPage(Page):
         self.canvas.draw_polygon(f"Drag around {what}, or click its corners and press Enter.", drawn)
 
     def _reshape(self) -> None:
+        # It loads shapely, which nothing else in the window needs.
+        from cellsel_app.window.canvas.region_tool import ReshapeRegion
+
         rows = [index.row() for index in self.list.selectedIndexes()]
         self._tool = tool = ReshapeRegion(self.canvas, min(rows, default=0))
         self.canvas.use_temporary_tool(tool)
