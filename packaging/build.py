@@ -7,18 +7,18 @@ import argparse
 import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 from packing import inno_setup, pack
 from product import FOLDER, HERE, ROOT, program_in, version_built_in
 
+sys.path.append(str(ROOT / "scripts"))
+from environments import install_cpu_torch, prepare
+
 
 def install(work: Path, out: Path) -> None:
     """Build the wheel into `out`, and install it in the work folder."""
-    python = program_in(work / "venv", "python")
-    if not python.exists():
-        venv.create(work / "venv", with_pip=True, symlinks=sys.platform != "win32")
+    python, pins = prepare(work / "venv"), str(HERE / "constraints.txt")
 
     def pip(*words: str | Path) -> None:
         subprocess.run([python, "-m", "pip", "--quiet", *words], check=True)
@@ -26,7 +26,8 @@ def install(work: Path, out: Path) -> None:
     shutil.rmtree(work / "wheel", ignore_errors=True)
     pip("wheel", "--no-deps", "--wheel-dir", work / "wheel", ROOT)
     (wheel,) = (work / "wheel").glob("*.whl")
-    pip("install", "--no-compile", "--constraint", HERE / "constraints.txt", f"{wheel}[bundle]")
+    install_cpu_torch(python, "--no-compile", "--constraint", pins, "torch")
+    pip("install", "--no-compile", "--constraint", pins, f"{wheel}[bundle]")
     # From an earlier build, the same version may be there with older code.
     pip("install", "--no-deps", "--force-reinstall", wheel)
     shutil.copy(wheel, out)
@@ -69,10 +70,6 @@ def main() -> None:
         for download in pack(frozen, out, version_built_in(work)):
             print(f"{download}: {download.stat().st_size / 1e6:.0f} MB")
     except subprocess.CalledProcessError as error:
-        if sys.platform == "linux" and "--constraint" in error.cmd:
-            print(
-                "If pip found no torch+cpu, set PIP_EXTRA_INDEX_URL: see docs/installing.md.", file=sys.stderr
-            )
         sys.exit(f"The build stopped, for the reason above, at: {' '.join(map(str, error.cmd))}")
 
 

@@ -5,12 +5,16 @@ python scripts/dev.py test [ARGS]     pytest
 python scripts/dev.py setup           only the set-up, with the tools for development
 """
 
+from __future__ import annotations
+
 import hashlib
 import os
+import platform
 import subprocess
 import sys
-import venv
 from pathlib import Path
+
+from environments import has_nvidia_card, install_cpu_torch, prepare
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
@@ -19,22 +23,27 @@ PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 
 def install(extras: str) -> None:
     """Install the checkout, editable, unless this very `pyproject.toml` has been installed already."""
-    stamp = VENV / f"installed{extras}"
-    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    import tomllib  # An older Python, which lacks it, has been refused by now.
+
+    stamp, project = VENV / f"installed{extras}", (ROOT / "pyproject.toml").read_bytes()
+    wanted = hashlib.sha256(project).hexdigest()
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print(f"Installing CellSel in {VENV}. The first time, this takes a few minutes.", flush=True)
-    if not (VENV / "pyvenv.cfg").exists():
-        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    pip = [str(PROGRAMS / "python"), "-m", "pip", "install", "--quiet", "--editable", f".{extras}"]
-    if subprocess.call(pip, cwd=ROOT):
-        sys.exit("The installation failed: see pip's message above.")
+    dependencies = tomllib.loads(project.decode())["project"]["dependencies"]
+    try:
+        python = prepare(VENV)
+        if not has_nvidia_card():
+            install_cpu_torch(python, *(each for each in dependencies if each.startswith("torch>")))
+        subprocess.check_call([python, "-m", "pip", "install", "--quiet", "-e", f".{extras}"], cwd=ROOT)
+    except subprocess.CalledProcessError:
+        sys.exit("The installation failed: see the message above.")
     stamp.write_text(wanted)
 
 
 def main(words: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this script runs before anything is installed)
-        sys.exit("CellSel needs Python 3.11 or newer.")
+    if not (3, 11) <= sys.version_info < (3, 15):
+        sys.exit(f"CellSel needs Python 3.11 to 3.14, and this is {platform.python_version()}.")
     command = words[0] if words else ""
     install("[dev]" if command in ("test", "setup") else "")
     if command == "setup":

@@ -14,40 +14,31 @@ concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: true
 
-env:
-  PYTHONUTF8: "1"
-
 jobs:
   build:
     name: ${{ matrix.system }}
     strategy:
       fail-fast: false
       matrix:
-        # A bundle runs on the system that it was built on, and on newer ones.
-        system: [ubuntu-22.04, windows-2022, macos-15]
+        # The Linux bundle needs the glibc that it was built with (here 2.39) or a newer one, so take the
+        # oldest Ubuntu that is not retiring. The macOS bundle needs 14, as its wheels do, wherever it is built.
+        system: [ubuntu-24.04, windows-2022, macos-15]
     runs-on: ${{ matrix.system }}
     timeout-minutes: 90
     defaults:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
 
-      - name: Require the address of PyTorch's CPU build
-        if: runner.os == 'Linux' && vars.PYTORCH_CPU_INDEX == ''
-        run: |
-          echo "::error::Set the repository variable PYTORCH_CPU_INDEX: see docs/installing.md, Building the bundle."
-          exit 1
-
       - name: Run every check, and build
         if: runner.os == 'Linux'
-        env:
-          PIP_EXTRA_INDEX_URL: ${{ vars.PYTORCH_CPU_INDEX }}
+        # Wine, and so micromamba, is not needed: another job has a real Windows.
         run: |
           GOBIN="$RUNNER_TEMP/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
           PATH="$PATH:$RUNNER_TEMP/bin" .ci/run --no-wine
@@ -67,7 +58,7 @@ jobs:
           python packaging/build.py
           python packaging/check.py
 
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         with:
           name: CellSel-${{ runner.os }}
           path: dist/
