@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -99,8 +100,17 @@ class Cells:
 
     def section(self, z: int) -> Cells:
         """What one slice, counted from 0, shows of 3-D cells. They keep their ids."""
-        cut = (replace(cell, region=region) for cell in self.cells if (region := cell.region.section(z)))
+        near = self._by_slice.get(z, ())
+        cut = (replace(cell, region=region) for cell in near if (region := cell.region.section(z)))
         return Cells(self.shape[1:], tuple(cut))
+
+    @cached_property
+    def _by_slice(self) -> dict[int, list[Cell]]:
+        reaching: dict[int, list[Cell]] = {}
+        for cell in self.cells:
+            for z in range(*cell.region.box[::3]):
+                reaching.setdefault(z, []).append(cell)
+        return reaching
 
     def projected(self) -> Cells:
         """3-D cells as seen from above, where they may overlap. 2-D cells are returned as they are."""

@@ -300,9 +300,8 @@ class Region:
         """What a 3-D region has at `index` along an axis, by default in a slice. None if it has nothing."""
         if not 0 <= (at := index - self.origin[axis]) < self.mask.shape[axis]:
             return None
-        return Region.from_mask(
-            np.moveaxis(self.mask, axis, 0)[at], *self.origin[:axis], *self.origin[axis + 1 :]
-        )
+        mask = self.mask[(slice(None),) * axis + (at,)]
+        return Region.from_mask(mask, *self.origin[:axis], *self.origin[axis + 1 :])
 
     def projected(self) -> Region:
         """The region as seen from above."""

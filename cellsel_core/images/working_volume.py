@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -116,9 +116,9 @@ class WorkingVolume:
     def full_region(self, values: FloatArray, box: Box) -> Region | None:
         """The full-size voxels in which `values`, which cover `box` of the grid, are above a half."""
         full = self.full_box(box)
-        for span, zoom, start in zip(full.slices, self.zoom, box.start, strict=True):
-            places = (np.r_[span] + 0.5) * zoom - 0.5 - start
-            values = np.tensordot(values, linear_weights(places, len(values)), (0, 1))
+        down, rows, columns = map(_enlarging, box.start, box.stop, full.start, full.stop, self.zoom.tolist())
+        flat = rows @ values @ columns.T
+        values = (down @ flat.reshape(len(flat), -1)).reshape(full.shape)
         return Region.from_mask(values > 0.5001, *full.start)
 
     def _slab(self, first: int) -> WorkingPlane:
@@ -223,6 +223,12 @@ def linear_weights(places: FloatArray, count: int, width: float = 1.0) -> FloatA
     distances = np.abs(np.clip(places, 0, count - 1)[:, None] - np.arange(count))
     weights = np.maximum(1 - distances / max(width, 1), 0)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+
+
+@lru_cache(8192)
+def _enlarging(start: int, stop: int, full_start: int, full_stop: int, zoom: float) -> FloatArray:
+    """`linear_weights` from a span of the grid to one at full size. Many cells share each."""
+    return linear_weights((np.arange(full_start, full_stop) + 0.5) * zoom - 0.5 - start, stop - start)
 
 
 def _covering(box: Box, zoom: FloatArray) -> Box:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from cellsel_core.arrays import BoolArray, FloatArray
+from cellsel_core.arrays import BoolArray, FloatArray, IntArray
 from cellsel_core.images.levels import expanded
 from cellsel_core.images.working_volume import VOXEL_SIDE, linear_weights
 from cellsel_core.maps.networks.layers import Network, probabilities, stack_probabilities
@@ -14,7 +14,7 @@ from cellsel_core.maps.tidying import filled
 
 _SQUEEZE = 0.8
 """A microscope blurs most along z, so cells look rounder from the side when depth is shrunk."""
-_SIDE_THICKNESS, _WALLS_AT_ONCE = 4, 48
+_SIDE_THICKNESS, _SLICES_AT_ONCE = 4, 48
 _WIDEST_STEP = 6.0
 """In working pixels. With slices farther apart, a cell seen from the side is a few stripes."""
 _INSIDE_POWER = 0.65
@@ -25,36 +25,43 @@ _LEAST_SHARE, _LEAST_SHARE_FROM_ABOVE = 0.36, 0.5
 _SOFTNESS, _DARK = 0.06, 0.02
 
 
-def views(network: Network, image: FloatArray, z_step: float) -> FloatArray:
+def views(network: Network, image: FloatArray, z_step: float, is_empty: BoolArray) -> FloatArray:
     """(view, map, slab, row, column) on the grid of voxels, of (slab, channel, row, column) at working scale.
 
     The views are xy and, if the slices are close enough, xz and yz. The maps are inside, border and centre.
-    `z_step` is in working pixels.
+    `z_step` is in working pixels. Slices whose voxels are all `is_empty` are not looked at.
     """
-    seen = [stack_probabilities(network, image, (VOXEL_SIDE, VOXEL_SIDE)).swapaxes(0, 1)]
-    if z_step <= _WIDEST_STEP and len(image) > 2:
-        seen.append(_from_the_side(network, image, z_step))
-        seen.append(_from_the_side(network, image.swapaxes(2, 3), z_step).swapaxes(2, 3))
-    return np.stack(seen)
+    slabs, _, rows, columns = image.shape
+    has_sides = z_step <= _WIDEST_STEP and slabs > 2
+    seen = np.zeros((1 + 2 * has_sides, 3, slabs, rows // VOXEL_SIDE, columns // VOXEL_SIDE), np.float32)
+    for some in _batches(~is_empty.all(axis=(1, 2))):
+        seen[0][:, some] = stack_probabilities(network, image[some], (VOXEL_SIDE, VOXEL_SIDE)).swapaxes(0, 1)
+    if has_sides:
+        seen[1] = _from_the_side(network, image, z_step, is_empty)
+        seen[2] = _from_the_side(network, image.swapaxes(2, 3), z_step, is_empty.swapaxes(1, 2)).swapaxes(
+            2, 3
+        )
+    return seen
 
 
-def _from_the_side(network: Network, image: FloatArray, z_step: float) -> FloatArray:
-    slabs, _, rows, _ = image.shape
+def _batches(is_wanted: BoolArray) -> list[IntArray]:
+    wanted = np.flatnonzero(is_wanted)
+    return [wanted[at : at + _SLICES_AT_ONCE] for at in range(0, len(wanted), _SLICES_AT_ONCE)]
+
+
+def _from_the_side(network: Network, image: FloatArray, z_step: float, is_empty: BoolArray) -> FloatArray:
+    slabs, _, rows, columns = image.shape
     height = max(2, round(slabs * z_step * _SQUEEZE))
     zoom = height / slabs
     stretch = linear_weights((np.arange(height) + 0.5) / zoom - 0.5, slabs)
     shrink = linear_weights((np.arange(slabs) + 0.5) * zoom - 0.5, height, zoom / 2)
-    walls = np.stack(
-        [image[:, :, at : at + _SIDE_THICKNESS].mean(axis=2) for at in range(0, rows, _SIDE_THICKNESS)]
-    )
-    # Stretching draws noise out into streaks, unless it is blurred as much across.
-    walls = ndimage.gaussian_filter1d(walls.swapaxes(1, 2), zoom / 3, axis=3)
-    maps = np.concatenate(
-        [
-            shrink @ stack_probabilities(network, stretch @ walls[at : at + _WALLS_AT_ONCE], (1, VOXEL_SIDE))
-            for at in range(0, len(walls), _WALLS_AT_ONCE)
-        ]
-    )
+    tops = np.arange(0, rows, _SIDE_THICKNESS)
+    maps = np.zeros((len(tops), 3, slabs, columns // VOXEL_SIDE), np.float32)
+    for some in _batches(np.logical_or.reduceat(~is_empty.all(axis=(0, 2)), tops // VOXEL_SIDE)):
+        walls = np.stack([image[:, :, at : at + _SIDE_THICKNESS].mean(axis=2) for at in tops[some]])
+        # Stretching draws noise out into streaks, unless it is blurred as much across.
+        walls = ndimage.gaussian_filter1d(walls.swapaxes(1, 2), zoom / 3, axis=3)
+        maps[some] = shrink @ stack_probabilities(network, stretch @ walls, (1, VOXEL_SIDE))
     places = (np.arange(rows // VOXEL_SIDE) + 0.5) * VOXEL_SIDE / _SIDE_THICKNESS - 0.5
     return np.asarray(linear_weights(places, len(maps)) @ maps.transpose(1, 2, 0, 3))
 

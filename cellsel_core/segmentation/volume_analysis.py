@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from cellsel_core.arrays import BoolArray
+from cellsel_core.arrays import NONE, BoolArray
 from cellsel_core.geometry import Box
 from cellsel_core.images.noise import featureless
 from cellsel_core.images.tiles import Tile, tiles
@@ -94,9 +94,11 @@ class _Scorer:
 
     def __call__(self, tile: Tile) -> ScoredTile:
         maps, view_count = self._maps(tile.crop)
-        spacing = self._grid.spacing
-        relief = ndimage.gaussian_filter(maps.border / 2 - maps.centre, 1.5 / spacing, mode="nearest")
-        leaves = basins(relief, maps.inside > 0.5)
+        spacing, is_inside = self._grid.spacing, maps.inside > 0.5
+        leaves = np.full(is_inside.shape, NONE, np.int32)
+        if is_inside.any():
+            relief = ndimage.gaussian_filter(maps.border / 2 - maps.centre, 1.5 / spacing, mode="nearest")
+            leaves = basins(relief, is_inside)
         forest = mean_border_tree(leaves, maps.border, LARGEST_AREA**1.5 / spacing.prod())
         if not len(forest):
             return ScoredTile(tile, maps, forest, np.zeros(0))
@@ -113,7 +115,7 @@ class _Scorer:
         if is_empty.all():
             nothing = np.zeros(box.shape, np.float32)
             return Maps(coarse, nothing, nothing, nothing), 0
-        seen = views(self._network, image, self._grid.z_step)
+        seen = views(self._network, image, self._grid.z_step, is_empty)
         del image
         light = coarse[self._shining].mean(axis=0) if self._shining.any() else None
         inside, border, centre = fused(seen, light, self._grid.z_step)
