@@ -195,6 +195,10 @@ class Project:
         is_reviewed = self.is_reviewed(layer.object_type, layer.place.image)
         return self.rows(kept_section(layer)).get(0) if is_reviewed else None
 
+    def emptied(self, sections: Iterable[Section[Any]]) -> dict[Key, None]:
+        """The new values that delete all the rows of these sections."""
+        return {(section, number): None for section in sections for number in self.rows(section)}
+
     def review_removal(self, object_type: int, image: int) -> dict[Key, Any]:
         """The new values that take back an image's review."""
         kept = [
@@ -322,7 +326,7 @@ class Project:
         changes: dict[Key, Area | None] = {}
         for place, new in areas.items():
             section = Section(tables.AREAS, place=place)
-            changes |= {(section, number): None for number in self.rows(section)}
+            changes |= self.emptied([section])
             changes |= {(section, number): area for number, area in enumerate(new)}
         self.edit(label, changes)
 

@@ -18,7 +18,7 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box, Region
 from cellsel_core.images.plane import Position
 from cellsel_core.images.reading import Reading
-from cellsel_core.project.actions import dataset
+from cellsel_core.project.actions import dataset, object_types
 from cellsel_core.project.project import Project
 from cellsel_core.project.storage import backups, tables
 from cellsel_core.project.storage.records import MarkLayer, Place
@@ -155,15 +155,15 @@ def test_moved_images_are_known_by_content_and_a_failed_search_changes_nothing(p
 
 
 def test_removing_an_image_or_an_object_type_takes_its_marks_and_undo_brings_them_back(project):
-    droplets = MarkLayer(dataset.name_object_type(project, "droplets"), Place(2))
+    droplets = MarkLayer(object_types.name_object_type(project, "droplets"), Place(2))
     project.edit("dots", {(SECTION, 1): dot(1), (marks_section(droplets), 1): dot(2)})
     project.set_result_settings({"kind": "droplets"})
-    dataset.name_object_type(project, "foci", droplets.object_type)
+    object_types.name_object_type(project, "foci", droplets.object_type)
     assert project.result_settings == {"kind": "foci"}
     with pytest.raises(CellSelError, match="name of its own"):
-        dataset.name_object_type(project, " Foci ")
+        object_types.name_object_type(project, " Foci ")
     dataset.remove_images(project, [1])
-    dataset.remove_object_type(project, droplets.object_type)
+    object_types.remove_object_type(project, droplets.object_type)
     assert (project.sections(tables.MARKS), project.result_settings) == ([], {})
     project.undo()
     project.undo()

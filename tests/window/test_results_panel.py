@@ -195,7 +195,7 @@ def test_rows_and_points_lead_to_their_cells_and_plots_are_saved(app, here, pane
 
 
 def test_a_second_kind_is_counted_in_each_cell(app, here, panel):
-    from cellsel_core.project.actions.dataset import name_object_type
+    from cellsel_core.project.actions.object_types import name_object_type
 
     app.project.change_object_type(
         "set up", name_object_type(app.project, "foci"), channels=("Ki67",), cell_size_px=18

@@ -55,10 +55,7 @@ def add_link_pin(project: Project, object_type: int, movie: Place, pin: LinkPin,
 
 
 def remove_link_pins(project: Project, object_type: int, movie: Place) -> None:
-    sections = _sections(project, object_type, movie)
-    project.edit(
-        "forget corrections", {(each, number): None for each in sections for number in project.rows(each)}
-    )
+    project.edit("forget corrections", project.emptied(_sections(project, object_type, movie)))
 
 
 def _sections(project: Project, object_type: int, movie: Place) -> list[Section[LinkPin]]:

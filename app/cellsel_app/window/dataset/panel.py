@@ -35,7 +35,7 @@ from cellsel_core.images.fields.grouping import Grouping
 from cellsel_core.images.fields.metamorph import ND_ENDING
 from cellsel_core.images.reading import IMAGE_ENDINGS
 from cellsel_core.phrases import plural
-from cellsel_core.project.actions import dataset
+from cellsel_core.project.actions import dataset, object_types
 from cellsel_core.project.actions.models import LONE_CHANNEL, lone_channel_names, nuclear_channel_in_use
 from cellsel_core.project.storage.records import ImageEntry
 from cellsel_core.segmentation.settings import AUTOMATIC, NO_CHANNEL
@@ -241,7 +241,7 @@ class DatasetPanel(Panel):
         question = "A name, such as nuclei or droplets:"
 
         def add(name: str) -> None:
-            self.document.go_to(self.document.place, dataset.name_object_type(project, name))
+            self.document.go_to(self.document.place, object_types.name_object_type(project, name))
 
         def rename() -> None:
             object_type = self.document.object_type
@@ -249,7 +249,7 @@ class DatasetPanel(Panel):
                 self,
                 question,
                 project.object_types[object_type].name,
-                partial(dataset.name_object_type, project, object_type=object_type),
+                partial(object_types.name_object_type, project, object_type=object_type),
             )
 
         menu.addAction(action(self, "Add an object type…", lambda: dialogs.ask_text(self, question, "", add)))
@@ -258,7 +258,7 @@ class DatasetPanel(Panel):
             action(
                 self,
                 "Remove this type",
-                lambda: dataset.remove_object_type(project, self.document.object_type),
+                lambda: object_types.remove_object_type(project, self.document.object_type),
             )
         )
         made = button(

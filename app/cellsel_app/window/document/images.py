@@ -16,7 +16,7 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.images.fields.grouping import Grouping, group_files
 from cellsel_core.phrases import plural
 from cellsel_core.progress import Progress
-from cellsel_core.project.actions import dataset, regrouping
+from cellsel_core.project.actions import dataset, object_types, regrouping
 from cellsel_core.project.actions.models import finder_of
 from cellsel_core.project.storage.records import ImageEntry
 from cellsel_core.typed_numbers import typed_number
@@ -162,7 +162,7 @@ def change_channels_or_size(document: Document, label: str, **fields: Any) -> No
     """Change the channels or the cell size, and tell the user if that needs a new training."""
     project, object_type = document.project, document.object_type
     chosen, finder = project.object_types[object_type], finder_of(project, object_type)
-    dataset.change_channels_or_size(project, label, object_type, **fields)
+    object_types.change_channels_or_size(project, label, object_type, **fields)
     if (
         project.model_in_use(object_type)
         and project.object_types[object_type] != chosen
