@@ -1,7 +1,6 @@
 """A run's files for other programs: each plane's regions as ROIs, and its cells as QuPath's GeoJSON."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from cellsel_core.batch.known_files import KnownFiles
@@ -24,7 +23,7 @@ def write_exchange_files(
 
     An earlier run's files are brought up to date even if they are not asked for. An input is left as it is.
     """
-    out, entries = exporter.root, list(results.entries)
+    out, problems = exporter.root, {}
     assert out is not None
     jobs = [plane.job for plane in planes]
     has_areas = any(job.areas or job.region_files or job.zone_files for job in jobs)
@@ -46,8 +45,8 @@ def write_exchange_files(
                 _write_regions(rois, entry.record, exporter)
             _write_geojson(paths, plane, entry.record, results, exporter)
         except CellSelError as error:
-            entries[index] = replace(entry, problem=f"{entry.problem} {error}".strip())
-    return results if entries == list(results.entries) else replace(results, entries=entries)
+            problems[index] = str(error)
+    return results.with_problems(problems)
 
 
 def _write_regions(path: Path, record: Record | None, exporter: Exporter) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,7 +77,7 @@ def write_overlays(
     from cellsel_core.results.export.overlays import positives_of
 
     report(Progress("Drawing overlays", 0))
-    contrast, entries, tasks = Contrast.of(results), list(results.entries), {}
+    contrast, entries, tasks = Contrast.of(results), results.entries, {}
     for index, path in paths.items():
         if (record := entries[index].record) is None:
             exporter.remove(path)
@@ -89,15 +89,13 @@ def write_overlays(
         if not task.is_done:
             tasks[index] = task
     work = partial(for_each_plane, partial(_draw, contrast, exporter))
-    for index, outcome in zip(
-        tasks, dispatcher.work(work, list(tasks.values()), report, "Drawing overlays"), strict=True
-    ):
-        if outcome.problem:
-            exporter.remove(paths[index])
-            entries[index] = replace(
-                entries[index], problem=f"{entries[index].problem} {outcome.problem}".strip()
-            )
-    return results if entries == list(results.entries) else replace(results, entries=entries)
+    outcomes = dispatcher.work(work, list(tasks.values()), report, "Drawing overlays")
+    problems = {
+        index: outcome.problem for index, outcome in zip(tasks, outcomes, strict=True) if outcome.problem
+    }
+    for index in problems:
+        exporter.remove(paths[index])
+    return results.with_problems(problems)
 
 
 def _draw(contrast: Contrast, exporter: Exporter, task: _Task, image: ImageFile, _: Reporter) -> Outcome:

@@ -31,7 +31,7 @@ from cellsel_core.images.reading import open_image
 from cellsel_core.images.stamps import content_fingerprint
 from cellsel_core.marks import Marks
 from cellsel_core.results.experiment import Results
-from cellsel_core.results.quality.count_check import Checker, opened_plane
+from cellsel_core.results.quality.count_check import Checker
 
 FIRST_PATCHES = 30
 _PLAN = "patches.json"
@@ -62,6 +62,8 @@ class PatchFolder:
 
     @classmethod
     def read(cls, folder: Path, batch: Batch, importing: Importing = DEFAULT_IMPORTING) -> PatchFolder:
+        if stack := next((job.path for job in batch.jobs if job.reading.z == "3d"), None):
+            raise CellSelError(f"The count of {stack} cannot be checked in 3-D, since a patch is flat.")
         paths = list(dict.fromkeys(job.path for job in batch.jobs))
         if any(full_path(path).is_relative_to(full_path(folder)) for path in paths):
             raise CellSelError(
@@ -104,7 +106,7 @@ class PatchFolder:
             count = sum(patch.rank < last for patch in unmarked) if last else FIRST_PATCHES
         for patch in islice(unmarked, count):
             if not (path := self._picture(patch)).exists():
-                with opened_plane(checker.entry_of(patch)) as plane:
+                with checker.entry_of(patch).opened() as plane:
                     _write_picture(path, plane, patch, _frame(patch, sample), Exporter(self.folder))
         return [path for path in map(self._picture, unmarked) if path.exists()]
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -17,10 +19,11 @@ from cellsel_core.classification.classes import CellClass
 from cellsel_core.errors import CellSelError
 from cellsel_core.evaluation.sampling import Check
 from cellsel_core.files.naming import plane_columns
+from cellsel_core.images.fields.members import beside
 from cellsel_core.images.fields.wells import WellSite
-from cellsel_core.images.plane import Position
+from cellsel_core.images.plane import Plane, Position
 from cellsel_core.images.quality import Appearance
-from cellsel_core.images.reading import Reading
+from cellsel_core.images.reading import Reading, open_image
 from cellsel_core.results import spots
 from cellsel_core.results.classes import CLASS_LABEL_COLUMNS, members_of, with_class_names
 from cellsel_core.results.counts import CellCounts, Row
@@ -85,7 +88,17 @@ class PlaneEntry:
 
     def shareable(self, message: str) -> str:
         """Tables and reports get passed on, so they name an image as its row does, not by its folders."""
+        for other in self.reading.files.paths if message and self.reading.files else ():
+            if other and posixpath.basename(other) in message:
+                name = posixpath.normpath(posixpath.join(posixpath.dirname(self.image), other))
+                message = message.replace(str(beside(self.path, other)), name)
         return _encodable(message.replace(str(self.path), self.image))
+
+    @contextmanager
+    def opened(self) -> Iterator[Plane]:
+        assert self.position
+        with open_image(self.path, self.reading) as image:
+            yield image.plane(self.position)
 
     @property
     def series_title(self) -> str:
@@ -179,6 +192,13 @@ class Results:
     @property
     def failures(self) -> list[PlaneEntry]:
         return [entry for entry in self.entries if entry.problem]
+
+    def with_problems(self, problems: Mapping[int, str]) -> Results:
+        """These results, with one more problem for the entries with these indices."""
+        entries = list(self.entries)
+        for index, problem in problems.items():
+            entries[index] = replace(entries[index], problem=f"{entries[index].problem} {problem}".strip())
+        return replace(self, entries=entries) if problems else self
 
     @property
     def model(self) -> Mapping[str, Any]:

@@ -244,3 +244,12 @@ def test_a_field_that_now_fails_leaves_no_earlier_zarr(tmp_path):
     path.write_bytes(b"II*")
     run_batch(batch, tmp_path / "out")
     assert not any(each.is_file() for each in (tmp_path / "out/zarr").rglob("*"))
+
+
+def test_a_table_names_no_folder_above_a_damaged_channel(tmp_path):
+    save(tmp_path / "in/DAPI/a.tif", NUCLEI)
+    save(damaged := tmp_path / "in/GFP/a.tif", NUCLEI)
+    damaged.write_bytes(b"II*")
+    jobs = [Job(each.path, each.reading()) for each in find_fields([tmp_path / "in"]).fields]
+    (row,) = run_batch(Batch(jobs, {"cells": None}), tmp_path / "out").rows
+    assert row["message"].startswith("../GFP/a.tif is not")

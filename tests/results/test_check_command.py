@@ -9,10 +9,13 @@ import pytest
 import tifffile
 from roifile import roiread
 
-from cellsel_core.batch.jobs import Batch
+from cellsel_core.batch.jobs import Batch, Job
+from cellsel_core.batch.running import run_batch
 from cellsel_core.errors import CellSelError
-from cellsel_core.evaluation.sampling import Sample
+from cellsel_core.evaluation.sampling import Check, Sample
+from cellsel_core.images.reading import Reading
 from cellsel_core.images.stamps import content_fingerprint
+from cellsel_core.marks import Marks
 from cellsel_core.project import patch_folder
 from cellsel_core.project.patch_folder import PatchFolder
 from cellsel_core.segmentation.model import Model
@@ -149,3 +152,15 @@ def test_patches_count_at_any_sensitivity_but_not_for_another_model(tmp_path):
     retrained = replace(model, learner={name: values + 1 for name, values in model.learner.items()})
     with pytest.raises(CellSelError, match="drawn for another model"):
         PatchFolder.read(tmp_path, Batch([], {"cells": retrained}))
+
+
+def test_cells_in_3d_are_refused_a_check_and_get_none_from_their_projection(tmp_path):
+    labels = np.repeat(grid_of_discs(0, 2, 3)[1][None], 3, axis=0).astype(np.uint16)
+    metadata = {"axes": "ZYX", "unit": "um", "spacing": 2}
+    tifffile.imwrite(path := tmp_path / "a.tif", labels, imagej=True, resolution=(1, 1), metadata=metadata)
+    check = Check(Sample(1, 18, truths={1: Marks()}), {path: "a"})
+    batch = Batch([Job(path, Reading(z="3d"), outlines={"cells": path})], {"cells": None}, check=check)
+    with pytest.raises(CellSelError, match=r"a\.tif cannot be checked in 3-D"):
+        PatchFolder.read(tmp_path / "check", batch)
+    assert run_batch(batch, tmp_path / "out").rows[0]["count"] == 6
+    assert not (tmp_path / "out/check.csv").exists()

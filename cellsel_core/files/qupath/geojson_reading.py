@@ -154,7 +154,6 @@ def _objects(node: Any, path: Path) -> Iterator[QuPathObject]:
         yield from _objects(node["features"], path)
     elif isinstance(node, dict) and "geometry" in node:
         properties = node.get("properties") or {}
-
         if isinstance(geometry := node["geometry"], Geometry) and not properties.get("isMissing"):
             nucleus = node.get("nucleusGeometry")
             yield QuPathObject(

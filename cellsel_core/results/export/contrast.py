@@ -21,7 +21,6 @@ from cellsel_core.images.display import (
 )
 from cellsel_core.images.noise import estimate_noise
 from cellsel_core.images.plane import Plane
-from cellsel_core.images.reading import open_image
 from cellsel_core.measure.intensity import channel_labels
 from cellsel_core.results.experiment import PlaneEntry, Results
 
@@ -38,6 +37,11 @@ class ChannelDisplay(NamedTuple):
     colour: str
     low: float
     high: float
+
+    @property
+    def limits_text(self) -> str:
+        style = ".0f" if self.high - self.low > 100 else ".3g"
+        return f"{self.low:{style}} to {self.high:{style}}"
 
 
 class _ChannelSample(NamedTuple):
@@ -67,10 +71,9 @@ class Contrast:
         spread = range(0, len(entries), -(-len(entries) // _SPREAD_PLANES) or 1)
         seen: list[_ChannelSample] = []
         for entry in (entries[index] for index in sorted({*spread, *brightest})):
-            assert entry.position
             # An image that can no longer be read fails when it is drawn.
-            with suppress(CellSelError), open_image(entry.path, entry.reading) as image:
-                seen += _samples_of(image.plane(entry.position))
+            with suppress(CellSelError), entry.opened() as plane:
+                seen += _samples_of(plane)
         outline = OutlineStyle(**results.methods.get("outlines", {}))
         colours, chosen = (results.methods.get(f"channel_{name}", {}) for name in ("colours", "limits"))
         return cls(_limits(seen, cell_levels), colours, outline, chosen)

@@ -17,7 +17,6 @@ from cellsel_core.arrays import Array
 from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box
 from cellsel_core.images.display import SECOND_OUTLINE, scale_bar_length
-from cellsel_core.images.reading import open_image
 from cellsel_core.measure.outlines import outlines_of
 from cellsel_core.results.counts import numbers_in
 from cellsel_core.results.experiment import PlaneEntry, Results
@@ -124,15 +123,13 @@ def _index_of(results: Results, typed: str) -> int:
 def _read_field(entry: PlaneEntry, contrast: Contrast) -> _PanelRow:
     """A large image is cropped around its middle cell, since cells would vanish if all of it were shown."""
     assert entry.record
-    assert entry.position
     (cells, *_), areas = entry.record.reported()
     flat = cells.projected()
     regions, second = [cell.region for cell in flat], entry.record.second_outlines() or ()
     colours = {each.name: each.colour for each in entry.record.measured().classes() if each.is_counted}
     drawn = [(cell.region.projected(), SECOND_OUTLINE) for cell in second]
     drawn += ((cell.region, colours.get(cell.class_name or "", contrast.outline.hex)) for cell in flat)
-    with open_image(entry.path, entry.reading) as image:
-        plane = image.plane(entry.position)
+    with entry.opened() as plane:
         size = np.minimum(plane.shape, _LARGEST_SIDE)
         centres = np.array(
             [region.box.start for region in regions] or [tuple(side // 2 for side in plane.shape)]
@@ -141,12 +138,10 @@ def _read_field(entry: PlaneEntry, contrast: Contrast) -> _PanelRow:
         corner = np.clip(middle - size // 2, 0, plane.shape - size).astype(int)
         box = Box(*corner.tolist(), *(corner + size).tolist())
         displays, tiles = contrast.displays(plane)[:_MAX_CHANNELS], {}
-        for name, pixels, (colour, low, high) in zip(
-            plane.channel_names, plane.read(box), displays, strict=False
-        ):
+        for name, pixels, display in zip(plane.channel_names, plane.read(box), displays, strict=False):
+            colour, low, high = display
             level = np.fmin(np.fmax((pixels.astype(np.float32) - low) / max(high - low, 1e-30), 0), 1)
-            limits = " to ".join(f"{each:.0f}" if high - low > 100 else f"{each:.3g}" for each in (low, high))
-            title = f"{'Channel ' * name.isdecimal()}{name[:20]}\n{limits}"
+            title = f"{'Channel ' * name.isdecimal()}{name[:20]}\n{display.limits_text}"
             tiles[title] = (255 * level[..., None] * to_rgb(colour)).astype(np.uint8)
         merged = np.minimum(np.sum(list(tiles.values()), axis=0), 255).astype(np.uint8)
         tiles = {"Image": merged} if plane.is_rgb else tiles | ({_MERGE: merged} if len(tiles) > 1 else {})

@@ -114,11 +114,8 @@ def _key_items(
     items = []
     for at, display in () if plane.is_rgb else displays.items():
         name = plane.channel_names[at]
-        low, high = (
-            f"{level:.0f}" if display.high - display.low > 100 else f"{level:.3g}" for level in display[1:]
-        )
         items.append(
-            LegendItem(f"{'channel ' * name.isdecimal()}{name[:20]}: {low} to {high}", display.colour)
+            LegendItem(f"{'channel ' * name.isdecimal()}{name[:20]}: {display.limits_text}", display.colour)
         )
     for number, (marker, ids) in enumerate(positives):
         if ids is not None:

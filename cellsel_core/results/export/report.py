@@ -9,7 +9,6 @@ from pathlib import Path
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import Exporter
 from cellsel_core.images import display
-from cellsel_core.images.reading import open_image
 from cellsel_core.phrases import plural
 from cellsel_core.progress import Progress, Reporter, part_of, silent
 from cellsel_core.results.counts import Row, numbers_in
@@ -217,10 +216,10 @@ def _picture(results: Results, index: int, notes: list[str], contrast: Contrast,
     """An overlay of at most `side` pixels, or none for 0, and its caption."""
     entry, count = results.entries[index], next(numbers_in([results.rows[index]], "count"), None)
     title = escape(_title(entry))
-    if side and entry.record and entry.position:
+    if side and entry.record:
         try:
-            with open_image(entry.path, entry.reading) as image:
-                plane, positives = image.plane(entry.position), overlays.positives_of(results, entry)
+            with entry.opened() as plane:
+                positives = overlays.positives_of(results, entry)
                 picture = overlays.overlay(plane, entry.record, contrast, positives, side)
             source = _data_url("jpeg", picture)
             yield f'<label><input type="checkbox"><img alt="{title}" src="{source}"></label>'

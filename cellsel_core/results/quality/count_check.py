@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress
@@ -28,8 +27,6 @@ from cellsel_core.evaluation.patch_counts import (
 )
 from cellsel_core.evaluation.sampling import MAX_PATCHES, CountedPlane, Patch, Sample, typical_diameter_px
 from cellsel_core.geometry import Box, Region
-from cellsel_core.images.plane import Plane
-from cellsel_core.images.reading import open_image
 from cellsel_core.images.stamps import file_stamp
 from cellsel_core.marks import Marks
 from cellsel_core.results.areas import Area, Coverage
@@ -77,7 +74,7 @@ class Checker:
         self.conditions: dict[str, set[str]] = defaultdict(set)
         """The keys of each condition's planes."""
         for entry in results.entries:
-            if entry.record and entry.position and entry.path in image_names:
+            if entry.record and entry.position and entry.path in image_names and entry.reading.z != "3d":
                 measured, (shape, areas) = entry.record.measured(), entry.record.extent()
                 facts, key = measured.info, "/".join(map(str, (image_names[entry.path], *entry.position)))
                 count = PlaneCount(len(measured.cells["cell"]), facts.count_before_corrections)
@@ -145,7 +142,7 @@ class Checker:
         whole = CountedPlane(shape, self._cells[key][:, :2], entry.condition, measured.signature)
         if not areas:
             return whole
-        with opened_plane(entry) as plane:
+        with entry.opened() as plane:
             counted = Coverage.of(areas, plane).counted
         return whole._replace(is_counted=lambda box: bool(counted.mask_in(box).any()))
 
@@ -169,7 +166,7 @@ def _counts(
     models = [cell.region for cell in cells]
     uncounted = {each.name for each in entry.record.measured().classes(kind) if not each.is_counted}
     left_out = [cell.region for cell in cells if cell.class_name in uncounted]
-    with opened_plane(entry) as plane:
+    with entry.opened() as plane:
         coverage, counts = Coverage.of(areas, plane), []
 
         def counted(cells: Sequence[Region], outlines: Sequence[Region]) -> list[Region]:
@@ -194,10 +191,3 @@ def count_check(results: Results) -> CountCheck | None:
     checker = Checker(results, results.check.image_names)
     check = checker.check(checker.completed(results.check.sample))
     return check if check.whole.patches or check.waiting else None
-
-
-@contextmanager
-def opened_plane(entry: PlaneEntry) -> Iterator[Plane]:
-    assert entry.position
-    with open_image(entry.path, entry.reading) as image:
-        yield image.plane(entry.position)
