@@ -163,6 +163,23 @@ def test_imported_classes_teach_and_outlive_training(app, here, tmp_path):  # no
     assert shown_names(app, first) == [*first.names[:wrong], "round", *first.names[wrong + 1 :]]
     assert len(live.plane.classifier.examples) == 25
 
+    # The examples of all images lead to their cells, where they can be moved.
+    app.choose(panel.showing, "All my examples")
+    assert [tile.place.image for tile in panel.gallery.cells].count(2) == 24
+    tile = panel.gallery.cells[0]
+    QTest.mouseClick(
+        panel.gallery.viewport(), LEFT, pos=panel.gallery.visualItemRect(panel.gallery.item(0)).center()
+    )
+    app.wait(lambda: app.document.selection)
+    assert (app.document.place.image, tile.colour) == (2, live.classes[1].colour)
+    assert app.document.selected_cells()[0].region.holds(*tile.region.centre)
+    app.keys("2")
+    app.wait(lambda: tile not in panel.gallery.cells)
+    assert len(panel.gallery.cells) == 25
+    app.keys("Ctrl+Z")
+    app.document.go_to_image(1)
+    app.choose(panel.showing, "Least certain")
+
     app.press("least certain other image")
     app.wait(lambda: app.document.place.image == 3)
     app.document.go_to_image(1)

@@ -4,7 +4,9 @@ import threading
 
 import numpy as np
 import tifffile
-from PySide6.QtWidgets import QInputDialog
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QInputDialog
 
 from cellsel_app.window.document import images
 from cellsel_app.window.results.live_results import LANE
@@ -68,6 +70,40 @@ def test_a_new_region_is_not_offered_the_name_of_another(app):
     app.space.results.regions.draw_region.click()
     app.circle((60, 60), 15)
     assert app.window.findChild(QInputDialog).textValue() == "region 1"
+
+
+def test_one_stacks_choice_of_slices_can_be_given_to_all(app):
+    app.folder.mkdir()
+    for name in "ab":
+        stack = np.zeros((3, 40, 40), np.uint8)
+        tifffile.imwrite(app.folder / f"{name}.tif", stack, imagej=True, metadata={"axes": "ZYX"})
+    app.open(app.folder)
+    app.press("Projection")
+    app.press("Dataset")
+    app.choose(app.space.dataset.slices, "Slice 2")
+    assert [entry.reading.z for entry in app.project.images.values()] == ["2", "max"]
+    app.press("Use for all")
+    assert [entry.reading.z for entry in app.project.images.values()] == ["2", "2"]
+
+
+def test_a_thumbnail_is_tried_again_once_its_file_is_back(app):
+    app.open_discs()
+    thumbnails, place = app.space.images.thumbnails, app.document.place
+    thumbnails._on_read((app.project.picture(place), None), False)
+    assert thumbnails.has_failed(place)
+    app.document.go_to(place, afresh=True)
+    app.wait(lambda: thumbnails.of(place))
+
+
+def test_a_key_that_is_held_down_answers_nothing(app):
+    (centres,) = app.open_discs()
+    app.document.select([app.cell_at(centres[0]).id])
+    for key in Qt.Key.Key_Return, Qt.Key.Key_Delete:
+        held_key = QKeyEvent(QEvent.Type.KeyPress, key, Qt.KeyboardModifier.NoModifier, autorep=True)
+        QApplication.sendEvent(app.canvas, held_key)
+    assert app.marks == []
+    app.keys("Delete")
+    assert len(app.marks) == 1
 
 
 def test_a_review_stays_blind_in_a_copy_after_a_crash_and_for_every_file_of_a_field(app, tmp_path):

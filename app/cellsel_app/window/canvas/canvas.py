@@ -250,6 +250,9 @@ class Canvas(QWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Space:
             self._hold_space(True)
+        elif event.isAutoRepeat():
+            # A key that is held down would answer cells, patches and links that nobody has looked at.
+            event.ignore()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._finish_or(self.entered.emit)
         elif event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):

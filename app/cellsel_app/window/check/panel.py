@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 
 from cellsel_app.window.canvas.canvas import Canvas
 from cellsel_app.window.check.figures import Conditions, EstimateCard
@@ -57,7 +56,6 @@ class CheckPanel(Panel):
         live_results.progressed.connect(self._show_progress)
         session.patch_shown.connect(self._look_at)
         canvas.entered.connect(guarded(session.accept_patch))
-        canvas.installEventFilter(self)
 
     def showEvent(self, event: QShowEvent) -> None:
         if not event.spontaneous():
@@ -67,13 +65,6 @@ class CheckPanel(Panel):
     def hideEvent(self, event: QHideEvent) -> None:
         if not (event.spontaneous() or self.document.is_closed):
             self.session.close()
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Ignore a held-down Enter, which would accept patches that nobody has looked at."""
-        is_held = isinstance(event, QKeyEvent) and event.isAutoRepeat() and self.isVisible()
-        return (
-            is_held and isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-        )
 
     def refresh(self) -> None:
         session, document = self.session, self.document

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QWidget
 
 from cellsel_app.window.canvas.canvas import Canvas
-from cellsel_app.window.classes.gallery import ClassGallery
+from cellsel_app.window.classes.gallery import CellTile, ClassGallery
 from cellsel_app.window.classes.tables import ClassList, ConfusionTable
 from cellsel_app.window.document.classifying import ClassifiedPlane
 from cellsel_app.window.document.document import Document
@@ -16,10 +16,12 @@ from cellsel_app.window.panel import Panel
 from cellsel_app.window.problems import guarded
 from cellsel_app.window.widgets import Choice, button, column, frame, heading, label, note, row
 from cellsel_core.classification.classifier import NO_CLASS
+from cellsel_core.geometry import Box, Region
 from cellsel_core.phrases import plural
 from cellsel_core.project.actions import classes
+from cellsel_core.project.storage import tables
 
-_LEAST_CERTAIN, _TAKE_BACK = 0, -1
+_LEAST_CERTAIN, _TAKE_BACK, _EXAMPLES = 0, -1, -2
 """These stand in the lists beside the classes' ids."""
 _MOST_TILES = 300
 _HELD_KEYS = (
@@ -90,7 +92,7 @@ class ClassesPanel(Panel):
         )
         if number is None:
             return False
-        if event.type() == QEvent.Type.KeyPress:
+        if event.type() == QEvent.Type.KeyPress and not event.isAutoRepeat():
             guarded(lambda: self._move(number) if self.document.selection else self._live.choose(number))()
         event.accept()
         return True
@@ -103,12 +105,14 @@ class ClassesPanel(Panel):
         self.status.setText(self._status_text())
         self._tint(plane)
         options = [(each.name, number) for number, each in named.items()]
-        self._showing = self._showing if self._showing in named else _LEAST_CERTAIN
-        self.showing.offer([("Least certain", _LEAST_CERTAIN), *options], self._showing)
+        self._showing = self._showing if self._showing in (*named, _EXAMPLES) else _LEAST_CERTAIN
+        self.showing.offer(
+            [("Least certain", _LEAST_CERTAIN), *options, ("All my examples", _EXAMPLES)], self._showing
+        )
         self.move_to.setPlaceholderText(f"Move {len(self.document.selection) or 'cells'} to…")
         self.move_to.offer([*options, ("Take back mine", _TAKE_BACK)], None)
         self.move_to.setEnabled(bool(self.document.selection))
-        self._cells.setVisible(bool(plane and plane.classifier.examples))
+        self._cells.setVisible(bool(plane.classifier.examples) if plane else self._showing == _EXAMPLES)
         self._onward.setVisible(
             bool(plane and plane.classifier.learner) and len(self.document.survey.places) > 1
         )
@@ -143,7 +147,9 @@ class ClassesPanel(Panel):
             self.canvas.set_tints(tints, outlines=True)
 
     def _fill_gallery(self, plane: ClassifiedPlane | None) -> None:
-        if plane is None:
+        if self._showing == _EXAMPLES:
+            return self.gallery.show_cells(self._example_tiles())
+        if plane is None or (place := self.document.place) is None:
             return self.gallery.show_cells([])
         labels, certainty, by_user = plane.assignment
         labels_by_id = {number: label for label, number in enumerate(self._live.classes)}
@@ -152,12 +158,26 @@ class ClassesPanel(Panel):
         order = np.argsort(certainty, kind="stable")
         colours = [*(each.colour for each in plane.classifier.classes), self.document.display.outline.hex]
         listed = order[is_listed[order]][:_MOST_TILES].tolist()
-        self.gallery.show_cells([(plane.cells.cells[at], colours[labels[at]]) for at in listed])
+        cells = ((plane.cells.cells[at], colours[labels[at]]) for at in listed)
+        self.gallery.show_cells([CellTile(place, cell.region, colour, cell.id) for cell, colour in cells])
         if self._advances and self._live.is_current:
             self._advances = False
             self.gallery.setCurrentRow(-1)
             self.gallery.setCurrentRow(0)
         return None
+
+    def _example_tiles(self) -> list[CellTile]:
+        """Class by class, so that one that was given by mistake stands out."""
+        project, named = self.document.project, self._live.classes
+        reach = round(0.6 * self.canvas.overlay.cell_size_px)
+        tiles: dict[int, list[CellTile]] = {number: [] for number in named}
+        for section in sorted(project.sections(tables.CLASS_EXAMPLES), key=lambda each: each.columns):
+            if section.place and section.object_type == self.document.object_type:
+                for each in project.rows(section).values():
+                    if each.dot and len(own := tiles[each.class_id]) < _MOST_TILES:
+                        box = Box.at(*each.dot).grown((0, reach, reach)[-len(each.dot) :])
+                        own.append(CellTile(section.place, Region.from_box(box), named[each.class_id].colour))
+        return [tile for own in tiles.values() for tile in own]
 
     def _add(self) -> None:
         self._live.choose(

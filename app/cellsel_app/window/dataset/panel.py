@@ -56,7 +56,10 @@ class DatasetPanel(Panel):
         )
         self.slices = Choice(lambda z: images.choose_slices(document, str(z)))
         self.slices.setPlaceholderText("Not chosen yet")
-        self._slices_row = frame(row(label("Count in"), self.slices))
+        self._slices_to_all = button(
+            "Use for all", self._choose_slices_of_all, "link", tip="Other stacks are counted in another way"
+        )
+        self._slices_row = frame(row(label("Count in"), self.slices, self._slices_to_all))
         self.slices.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.z_step = NumberField(
             lambda step: images.reread(document, "change z step", self._image(), z_step_um=step), "unknown"
@@ -193,6 +196,9 @@ class DatasetPanel(Panel):
         self.pixel_size.show_number(facts.pixel_size_um and float(f"{facts.pixel_size_um:.5g}"))
         self._to_all.setVisible(len(self.document.project.images) > 1 and facts.pixel_size_um is not None)
         self._slices_row.setVisible(facts.slices > 1)
+        self._slices_to_all.setVisible(
+            bool(facts.slices > 1 and entry.reading.z and self._other_stacks(entry))
+        )
         self._z_step_row.setVisible(facts.slices > 1 and entry.is_3d)
         self.z_step.show_number(facts.z_step_um)
         each = [(f"Slice {number} only", str(number)) for number in range(1, facts.slices + 1)]
@@ -272,6 +278,18 @@ class DatasetPanel(Panel):
 
     def _calibrate(self, size_um: float | None, chosen: list[int]) -> None:
         images.reread(self.document, "change pixel size", chosen, pixel_size_um=size_um)
+
+    def _other_stacks(self, like: ImageEntry) -> list[int]:
+        """The stacks that are not counted as this one is."""
+        return [
+            image
+            for image, entry in self.document.project.images.items()
+            if entry.reading.z != like.reading.z and any(facts.slices > 1 for facts in entry.series)
+        ]
+
+    def _choose_slices_of_all(self) -> None:
+        if (entry := self.document.entry) and entry.reading.z:
+            dataset.choose_slices(self.document.project, self._other_stacks(entry), entry.reading.z)
 
     def _calibrate_all(self) -> None:
         project, entry, place = self.document.project, self.document.entry, self.document.place

@@ -36,6 +36,7 @@ class Thumbnails:
         )
         self._waiting: list[_ThumbnailKey] = []
         document.closing.connect(self._files.close)
+        document.plane_changed.connect(self._forget_failures)
 
     def of(self, place: Place, box: Box | None = None) -> QImage | None:
         """Return the thumbnail, or request it and return None."""
@@ -54,6 +55,12 @@ class Thumbnails:
 
     def has_failed(self, place: Place) -> bool:
         return self._cache.get((self._document.project.picture(place), None)) is False
+
+    def _forget_failures(self) -> None:
+        """A file that was on a lost drive may be back."""
+        if self._document.plane:
+            for key in [key for key, cached in self._cache.items() if cached is False]:
+                del self._cache[key]
 
     def _read(self, key: _ThumbnailKey) -> tuple[Plane, Array, list[tuple[float, float]]]:
         if key not in self._waiting:
