@@ -34,7 +34,7 @@ class Link(NamedTuple):
         return f"{self.path.as_uri()}#{self.anchor}".removesuffix("#")
 
 
-class Section(NamedTuple):
+class ManualSection(NamedTuple):
     title: str
     link: Link
     text: str
@@ -44,7 +44,7 @@ class ManualPage(NamedTuple):
     """`links` has the target of every link and picture, but for those to the web."""
 
     html: str
-    sections: list[Section]
+    sections: list[ManualSection]
     links: list[Link]
 
     @property
@@ -71,7 +71,7 @@ def read_page(path: Path) -> ManualPage:
             headings.append((title, Link(path, unique), []))
         elif headings and token.content:
             headings[-1][2].append(_plain(token))
-    sections = [Section(title, link, " ".join(texts)) for title, link, texts in headings]
+    sections = [ManualSection(title, link, " ".join(texts)) for title, link, texts in headings]
     return ManualPage(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}), sections, links)
 
 
@@ -81,7 +81,7 @@ def contents() -> list[Path]:
     return list(dict.fromkeys([START_PAGE.path, *named]))
 
 
-def search(words: list[str]) -> list[Section]:
+def search(words: list[str]) -> list[ManualSection]:
     """The sections that hold all the words, or words that start so, the best first."""
     patterns = [re.compile(word_pattern(word), re.IGNORECASE) for word in words]
     ranked = []

@@ -19,7 +19,7 @@ _DOSES_NM = 0, 1, 3, 10, 30, 100, 300, 1000
 _EC50_NM = 30
 
 
-class Sample(NamedTuple):
+class DemoSample(NamedTuple):
     """`write` gives the file or folder to open."""
 
     title: str
@@ -109,12 +109,12 @@ def _stack() -> Path:
 
 
 SAMPLES = {
-    "count": Sample("Count", sample_folder),
-    "classes": Sample("Classes", _classes),
-    "plate": Sample("Plate", _plate),
-    "slide": Sample("Slide", _slide),
-    "movie": Sample("Movie", _movie),
-    "stack": Sample("3-D stack", _stack),
+    "count": DemoSample("Count", sample_folder),
+    "classes": DemoSample("Classes", _classes),
+    "plate": DemoSample("Plate", _plate),
+    "slide": DemoSample("Slide", _slide),
+    "movie": DemoSample("Movie", _movie),
+    "stack": DemoSample("3-D stack", _stack),
 }
 
 

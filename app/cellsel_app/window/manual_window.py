@@ -146,6 +146,6 @@ def _keys(standard: str) -> list[str]:
     return [keys.toString() for keys in QKeySequence.keyBindings(QKeySequence.StandardKey[standard])]
 
 
-def _place_of(section: manual.Section) -> str:
+def _place_of(section: manual.ManualSection) -> str:
     page = manual.read_page(section.link.path).title
     return page if section.title == page else f"{page}: {section.title}"
