@@ -1,6 +1,6 @@
 """Simulate a user who reviews the test images and retrains, in the suggested order and in a random one.
 
-    python benchmarks/clicks.py DATA [SET...] [--plot FILE.png]
+    python benchmarks/clicks.py [SET...] [--plot FILE.png]
 
 It works on a project, through the code behind the window. A click looks at one found cell or near miss:
 a right one is kept, a wrong one is redrawn as the true cells under it, or else rejected. The suggested order
@@ -16,7 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from labelled import print_table, true_cells, true_examples
+from labelled import print_table, sets_with, true_cells, true_examples
 from matplotlib.figure import Figure
 
 from cellsel_core import train
@@ -148,7 +148,6 @@ def main(scratch):
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="*", default=["nuclei-he", "hela-flat", "nuclei-fluo"])
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
@@ -157,10 +156,9 @@ def main(scratch):
     for name, axes in zip(
         arguments.sets, figure.subplots(1, len(arguments.sets), squeeze=False)[0], strict=True
     ):
-        first, places = start(scratch / f"{name}.cellproj", arguments.data / name)
-        examples = {
-            places[Path(each.plane.name).name]: each for each in true_examples(arguments.data / name, "test")
-        }
+        (folder,) = sets_with("outlines-a", [name])
+        first, places = start(scratch / f"{name}.cellproj", folder)
+        examples = {places[Path(each.plane.name).name]: each for each in true_examples(folder, "test")}
         shuffled = partial(at_random, rng=np.random.default_rng(0))
         for order, doubts, style in ("suggested", suggested, "-"), ("random", shuffled, "--"):
             first.save_copy(path := scratch / f"{name} {order}.cellproj")
@@ -178,7 +176,6 @@ def main(scratch):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for name in "HOME", "XDG_CACHE_HOME":
-            os.environ[name] = folder
-        main(Path(folder))
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["XDG_CACHE_HOME"] = temporary
+        main(Path(temporary))

@@ -1,6 +1,6 @@
 """How often "Check the count" holds the true total, and how wide its interval is, with a simulated user.
 
-    python benchmarks/count_check.py DATA [--labels DIR | --errors KIND] [--sets NAME...] [--at-least CELLS]
+    python benchmarks/count_check.py [--labels DIR | --errors KIND] [--sets NAME...] [--at-least CELLS]
 
 A model learns draw `outlines-a` of each outline set, and its count of the test images is checked. The user
 dots every true cell that touches a patch, and stops at the patch that brings the checked cells to 100, or to
@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from labelled import drawn_examples, judged, outline_sets, print_table, true_cells, true_examples
+from labelled import drawn_examples, judged, print_table, sets_with, true_cells, true_examples
 
 import cellsel_core
 from cellsel_core import Cells, Marks
@@ -88,7 +88,11 @@ class Study:
     def __init__(self, dataset, arguments):
         examples, self._rng = true_examples(dataset, "test"), np.random.default_rng(0)
         fields = [
-            Field(example, judged(found, example), judged(true_cells(example), example), self._rng)
+            Field(
+                example,
+                *(judged(cells, example.marks.complete) for cells in (found, true_cells(example))),
+                self._rng,
+            )
             for example, found in zip(examples, found_in(examples, dataset, arguments), strict=True)
         ]
         self.cells = sum(len(field.true) for field in fields)
@@ -131,18 +135,16 @@ def rows(arguments):
         return [text for n, holds, width in numbers for text in (f"{n:.0f}", f"{holds:.1%}", f"±{width:.1%}")]
 
     everything = []
-    for dataset in outline_sets(arguments.data):
-        if not arguments.sets or dataset.name in arguments.sets:
-            study = Study(dataset, arguments)
-            trials = [list(study.trial()) for _ in range(arguments.trials)]
-            everything.append([figures(each, study.true) for each in zip(*trials, strict=True)])
-            yield f"`{dataset.name}`", f"{study.cells:,}", f"{study.bias:+.1%}", *shown(everything[-1])
+    for dataset in sets_with("outlines-a", arguments.sets or ()):
+        study = Study(dataset, arguments)
+        trials = [list(study.trial()) for _ in range(arguments.trials)]
+        everything.append([figures(each, study.true) for each in zip(*trials, strict=True)])
+        yield f"`{dataset.name}`", f"{study.cells:,}", f"{study.bias:+.1%}", *shown(everything[-1])
     yield "Mean", "", "", *shown(np.mean(everything, axis=0))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
     found = parser.add_mutually_exclusive_group()
     found.add_argument("--labels", type=Path, metavar="DIR")
     found.add_argument("--errors", choices=ERRORS)

@@ -1,14 +1,13 @@
 """Repeat Table 1 of Funke, Hamprecht and Zhang (2015) on sets with outlines: three losses, five measures.
 
-One draw of marks on eight sets takes about three minutes on one core.
+Each draw of marks on each set takes about half a minute on one core.
 """
 
 import argparse
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
-from labelled import drawn_examples, outline_sets, true_cells, true_examples
+from labelled import drawn_examples, sets_with, true_cells, true_examples
 
 from cellsel_core.evaluation.compare import evaluate
 from cellsel_core.evaluation.scores import Scores
@@ -61,22 +60,20 @@ def print_row(dataset, name, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of sets")
     parser.add_argument("sets", nargs="*", help="default: every set with outlines")
     parser.add_argument("--draws", default="a", help="which fixed draws of marks to average")
     args = parser.parse_args()
-    names = args.sets or [folder.name for folder in outline_sets(args.data)]
 
     print(f"| Set | Loss | {' | '.join(COLUMNS)} |\n{'|---' * (len(COLUMNS) + 2)}|")
     overall = defaultdict(list)
-    for dataset in names:
-        runs, tests = defaultdict(list), true_examples(args.data / dataset, "test")
+    for dataset in sets_with("outlines-a", args.sets):
+        runs, tests = defaultdict(list), true_examples(dataset, "test")
         for draw in args.draws:
-            for name, figures in rows_of_one_draw(args.data / dataset, draw, tests):
+            for name, figures in rows_of_one_draw(dataset, draw, tests):
                 runs[name].append(figures)
                 overall[name].append(figures)
         for name in ROWS:
-            print_row(f"`{dataset}`", name, runs[name])
+            print_row(f"`{dataset.name}`", name, runs[name])
     for name in ROWS:
         print_row("mean", name, overall[name])
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from labelled import sets_with, tolerance_of
 from scipy import ndimage
 
 from cellsel_core.evaluation.compare import evaluate
@@ -143,7 +144,6 @@ def rows_of_one_draw(examples, seed, sources, training, scored, tolerance):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the hela-phase folder")
     parser.add_argument("--sizes", nargs="+", default=["1", "3", "5", "7", "9", "all"])
     parser.add_argument("--sources", nargs="+", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--repeats", type=int, default=5)
@@ -151,10 +151,11 @@ def main():
         "--split", choices=("test", "dev"), default="test", help="dev: halve the training set"
     )
     args = parser.parse_args()
-    tolerance = float((args.data / "tolerance").read_text())
-    images = read_images(args.data / "train")
+    (dataset,) = sets_with("dots-a", ["hela-phase"])
+    tolerance = tolerance_of(dataset)
+    images = read_images(dataset / "train")
     first_scored = len(images) // 2 if args.split == "dev" else len(images)
-    images += read_images(args.data / "test") if args.split == "test" else []
+    images += read_images(dataset / "test") if args.split == "test" else []
 
     results = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as scratch:

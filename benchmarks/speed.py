@@ -1,33 +1,21 @@
-"""Time training and segmenting, and their peak memory, through the command line and through Python.
+"""Time training and segmenting on `nuclei-fluo`, through the command line and through Python."""
 
-python benchmarks/speed.py DATA/nuclei-fluo
-"""
-
-import argparse
-import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from timeit import repeat
 
 import numpy as np
-from commands import CELLSEL
-from labelled import print_table
+from commands import copies, peak_megabytes
+from labelled import print_table, sets_with
 
 from cellsel_core import Model, read_plane
 
 
 def whole_process(*words):
-    """Wall seconds and peak MB."""
     start = time.perf_counter()
-    process = subprocess.Popen([*CELLSEL, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    if status:
-        sys.exit(f"cellsel {words[0]} failed")
-    return f"{time.perf_counter() - start:.2f} s", f"{usage.ru_maxrss / 1024:.0f} MB"
+    megabytes = peak_megabytes(*words)
+    return f"{time.perf_counter() - start:.2f} s", f"{megabytes:,.0f} MB"
 
 
 def segmenting(model, planes, threads):
@@ -40,34 +28,28 @@ def segmenting(model, planes, threads):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path)
-    dataset = parser.parse_args().dataset
-    images, models = sorted((dataset / "test").iterdir()), {}
+    (dataset,) = sets_with("outlines-a", ["nuclei-fluo"])
+    images = sorted((dataset / "test").iterdir())
     rows = [["`cellsel --help`", *whole_process("--help")]]
     with TemporaryDirectory() as scratch:
-        for method, draw in (
-            ("auto", "dots"),
-            ("auto", "outlines"),
-            ("semisupervised", "dots"),
-            ("topological", "outlines"),
+        path = Path(scratch, "model.cellsel")
+        for draw in "dots", "outlines":
+            words = "train", dataset / "train", "--marks", dataset / "marks" / f"{draw}-a", "-o", path
+            rows.append([f"`cellsel train`, 50 {draw}", *whole_process(*words)])
+        for title, folder in (
+            ("one image", images[0]),
+            ("300 images", copies(images, Path(scratch, "many"), 300)),
         ):
-            models[method] = Path(scratch, f"{method}.cellsel")
-            options = "--marks", dataset / "marks" / f"{draw}-a", "--method", method, "-o", models[method]
-            rows.append(
-                [f"`cellsel train`, {method}, {draw}", *whole_process("train", dataset / "train", *options)]
-            )
-        one = whole_process("run", images[0], "--model", models["auto"], "-o", Path(scratch, "out"))
-        rows.append(["`cellsel run`, one image", *one])
-        planes = [read_plane(image) for image in images]
-        rows += [
-            [f"`Model.segment`, {name}, one core", *segmenting(Model.load(path), planes, 1)]
-            for name, path in models.items()
-        ]
-        auto = Model.load(models["auto"])
-    rows.append(["`Model.segment`, auto, two cores", *segmenting(auto, planes, 2)])
+            words = "run", folder, "--model", path, "-o", Path(scratch, title)
+            rows.append([f"`cellsel run`, {title}", *whole_process(*words)])
+        model = Model.load(path)
+    planes = [read_plane(image) for image in images]
     large = np.pad(planes[0].pixels()[0], [(0, 4096 - side) for side in planes[0].shape], mode="symmetric")
-    rows.append(["`Model.segment`, auto, 4096 x 4096, two cores", *segmenting(auto, [large], 2)])
+    rows += [
+        ["`Model.segment`, one core", *segmenting(model, planes, 1)],
+        ["`Model.segment`, two cores", *segmenting(model, planes, 2)],
+        ["`Model.segment`, 4096 x 4096, two cores", *segmenting(model, [large], 2)],
+    ]
     print_table(["Job", "Time", "Peak memory"], rows)
 
 

@@ -9,12 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import tifffile
 
+PATIENCE_S = 300
 START = """
 import os
 from PySide6.QtCore import QTimer
@@ -75,7 +77,11 @@ class Bench:
     def wait(self, condition):
         from PySide6.QtCore import QEventLoop
 
+        start = time.perf_counter()
         while not condition():
+            if time.perf_counter() - start > PATIENCE_S:
+                self.workers.close()
+                raise TimeoutError(f"The window is stuck. It last said: {self.window.toast.text()}")
             self.application.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
 
     def timed(self, doing, act, until=lambda: True):
@@ -101,6 +107,15 @@ class Bench:
         self.timed(
             "importing", lambda: add_marks(document.project, 1, {document.place: marks}), self.is_settled
         )
+
+    def press(self, text):
+        from PySide6.QtWidgets import QAbstractButton
+
+        next(each for each in self.window.findChildren(QAbstractButton) if each.text() == text).click()
+
+    def close(self):
+        self.window.close()
+        self.workers.close()
 
     def is_settled(self):
         return self.space and self.document.live.is_final
@@ -141,6 +156,16 @@ class Bench:
             f"| Panning {what} | {120 / (time.perf_counter() - start):.0f} frames/s | 30 frames/s |",
             flush=True,
         )
+
+
+@contextmanager
+def scratch_home():
+    """A temporary folder that also takes the window's settings and cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+        for name in "HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DOCUMENTS_DIR":
+            os.environ[name] = folder
+        yield Path(folder)
 
 
 def main(scratch):
@@ -214,13 +239,9 @@ def main(scratch):
     doing = max(bench.stalls, key=bench.stalls.get)
     say("The longest stall while training", bench.stalls["training"], "100 ms")
     say(f"The longest stall of all ({doing})", bench.stalls[doing], "100 ms")
-    bench.window.close()
-    bench.workers.close()
+    bench.close()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-        for name in "HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DOCUMENTS_DIR":
-            os.environ[name] = folder
-        main(Path(folder))
+    with scratch_home() as home:
+        main(home)

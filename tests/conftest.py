@@ -23,11 +23,11 @@ def _cache_of_their_own(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared():
-    """The folder of real images and other programs' files, which may not be redistributed."""
-    folder = Path(__file__).resolve().parents[2] / "shared"
-    if not folder.is_dir():
-        pytest.skip("needs the ../shared folder, which is not part of the repository")
+def formats():
+    """The data folder's files from other programs, which may not be redistributed."""
+    data = os.environ.get("CELLSEL_DATA")
+    if not data or not (folder := Path(data, "formats").expanduser().absolute()).is_dir():
+        pytest.skip("needs CELLSEL_DATA to name a data folder that has formats/")
     return folder
 
 

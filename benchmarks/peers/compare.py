@@ -1,7 +1,7 @@
-"""Train StarDist, Cellpose 3 and CellSel on the same marks, score them, and time them in one run.
+"""Train StarDist and CellSel on the same marks, score them, and time them in one run.
 
-    python benchmarks/peers/compare.py DATA WORK train [--sets ...] [--peers ...]
-    python benchmarks/peers/compare.py DATA WORK time [--peers ...] [--cores ...] [--batch IMAGES]
+    python benchmarks/peers/compare.py WORK train [--sets ...] [--peers ...]
+    python benchmarks/peers/compare.py WORK time [--peers ...] [--cores ...] [--batch IMAGES]
 
 Each peer is installed from PyPI in an environment of its own under WORK, and is trained from scratch:
 no pretrained weights are fetched.
@@ -22,14 +22,13 @@ from scipy import ndimage
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from commands import CELLSEL, copies
-from labelled import drawn_examples, f1_scores, outline_sets, print_table, true_cells, true_examples
+from labelled import drawn_examples, f1_scores, print_table, sets_with, true_cells, true_examples
 from worker import TIMED_SET
 
 from cellsel_core import Cells, train
 
 REQUIREMENTS = {
     "stardist": ["stardist>=0.9,<0.10", "tensorflow-cpu"],
-    "cellpose": ["cellpose>=3.1,<4", "torch>=2.6,<2.14", "packaging"],
 }
 
 
@@ -94,7 +93,7 @@ def train_all(dataset, work, peers):
     return row
 
 
-def time_all(data, work, peers, core_counts, batch):
+def time_all(work, peers, core_counts, batch):
     """Both of CellSel's times are set beside the peers' segmenting alone."""
     folder, rows = work / "sets" / TIMED_SET, []
     others = [peer for peer in peers if peer != "cellsel"]
@@ -103,7 +102,7 @@ def time_all(data, work, peers, core_counts, batch):
         jobs = {
             "`Model.segment`": run_worker(sys.executable, "cellsel", "time", folder, cores),
             f"`cellsel run`, an image of {batch:,}": seconds_in_a_batch(
-                data / TIMED_SET / "test", folder / "model.cellsel", batch, cores
+                sets_with("outlines-a", [TIMED_SET])[0] / "test", folder / "model.cellsel", batch, cores
             ),
         }
         for job, ours in jobs.items():
@@ -116,7 +115,6 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("action", choices=("train", "time"))
     parser.add_argument("--sets", nargs="+")
@@ -125,8 +123,8 @@ def main():
     parser.add_argument("--batch", type=int, default=1000, metavar="IMAGES")
     arguments = parser.parse_args()
     if arguments.action == "time":
-        return time_all(arguments.data, arguments.work, arguments.peers, arguments.cores, arguments.batch)
-    datasets = [arguments.data / name for name in arguments.sets or ()] or outline_sets(arguments.data)
+        return time_all(arguments.work, arguments.peers, arguments.cores, arguments.batch)
+    datasets = sets_with("outlines-a", arguments.sets or ())
     print("F1 / tight F1 (CPU seconds of training)")
     for dataset in datasets:
         print_table(["Set", *arguments.peers], [train_all(dataset, arguments.work, arguments.peers)])

@@ -19,11 +19,6 @@ from files.shapes import rows_of
 UNCLIPPED = Box(-9999, -9999, 9999, 9999)
 
 
-@pytest.fixture(scope="module")
-def formats(shared):
-    return shared / "formats"
-
-
 def rois_in(path):
     return tiff_rois(path, "Overlays") or tiff_rois(path, "ROI") if path.suffix == ".tif" else read_rois(path)
 

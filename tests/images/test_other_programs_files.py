@@ -28,8 +28,8 @@ CZI_TYPES = {"Gray8": "uint8", "Gray16": "uint16", "Bgr24": "uint8"}
 needs_zeiss_library = pytest.mark.skipif(not HAS_LIBRARY, reason="it is not made for Python 3.14")
 
 
-def image_rows(shared):
-    with (shared / "formats/expected.csv").open(encoding="utf-8") as table:
+def image_rows(formats):
+    with (formats / "expected.csv").open(encoding="utf-8") as table:
         return [row for row in csv.DictReader(table) if row["kind"] == "image"]
 
 
@@ -66,13 +66,13 @@ def check_calibration(row, layout):
         assert layout.step_um("Z") == pytest.approx(float(row["pixel_z"]), rel=1e-6)
 
 
-def test_every_image_row_of_the_expected_table(shared, subtests):
-    rows = image_rows(shared)
+def test_every_image_row_of_the_expected_table(formats, subtests):
+    rows = image_rows(formats)
     assert len(rows) == 46
     for row in (row for row in rows if HAS_LIBRARY or not row["file"].endswith(".czi")):
         with (
             subtests.test(f"{row['file']} {row['entry']}"),
-            open_image(shared / "formats" / row["file"]) as image,
+            open_image(formats / row["file"]) as image,
         ):
             (layout,) = (each for each in image.layouts if row["entry"] in ("", each.name))
             if row["axes"]:
@@ -98,62 +98,62 @@ def reordered(pixels, axes):
     return pixels.reshape(*pixels.shape[:2], -1, *pixels.shape[-2:])
 
 
-def test_tiff_pixels_are_tifffiles(shared):
-    for path in sorted((shared / "formats").glob("*/*.tif")):
+def test_tiff_pixels_are_tifffiles(formats):
+    for path in sorted(formats.glob("*/*.tif")):
         with tifffile.TiffFile(path) as file:
             axes, pixels = file.series[0].axes.replace("Q", "Z"), file.asarray()
         with open_image(path, Reading(axes=axes)) as image:
             np.testing.assert_array_equal(as_tzcyx(image), reordered(pixels, axes), str(path))
 
 
-def test_nd2_pixels_and_channels(shared):
+def test_nd2_pixels_and_channels(formats):
     import nd2
 
-    for path in sorted((shared / "formats/nd2").iterdir()):
+    for path in sorted((formats / "nd2").iterdir()):
         with nd2.ND2File(path) as file, open_image(path) as image:
             np.testing.assert_array_equal(as_tzcyx(image), reordered(file.asarray(), "".join(file.sizes)))
-    with open_image(shared / "formats/nd2/example-multichannel.nd2") as image:
+    with open_image(formats / "nd2/example-multichannel.nd2") as image:
         assert image.only_plane().channel_names == ("Mono", "DAPI", "FITC BP", "TRITC BP")
 
 
-def test_lif_pixels_and_wavelengths(shared):
+def test_lif_pixels_and_wavelengths(formats):
     import liffile
 
-    for path in sorted((shared / "formats/lif").iterdir()):
+    for path in sorted((formats / "lif").iterdir()):
         with liffile.LifFile(path) as file, open_image(path) as image:
             for number, series in enumerate(file.images):
                 axes = image.layouts[number].axes.replace("W", "C")
                 np.testing.assert_array_equal(as_tzcyx(image, number), reordered(series.asarray(), axes))
-    with open_image(shared / "formats/lif/LeicaLASX_wavelength-sweep_example.lif") as image:
+    with open_image(formats / "lif/LeicaLASX_wavelength-sweep_example.lif") as image:
         assert image.layouts[0].channel_names[:2] == ("550 nm", "560 nm")
 
 
 @needs_zeiss_library
-def test_czi_pixels_and_colour_order(shared):
+def test_czi_pixels_and_colour_order(formats):
     from pylibCZIrw.czi import open_czi
 
-    path = shared / "formats/czi/CD_s_1_t_3_c_2_z_5.czi"
+    path = formats / "czi/CD_s_1_t_3_c_2_z_5.czi"
     with open_czi(str(path)) as file, open_image(path) as image:
         plane = image.plane(Position(0, 3, 2))
         assert plane.channel_names == ("LED555", "LED470")
         expected = file.read(plane={"T": 2, "Z": 3, "C": 1})[5:40, 7:90, 0]
         np.testing.assert_array_equal(plane.read(Box(5, 7, 40, 90))[1], expected)
-    path = shared / "formats/czi/RGB-multichannel.czi"
+    path = formats / "czi/RGB-multichannel.czi"
     with open_czi(str(path)) as file, open_image(path) as image:
         plane = image.only_plane()
         blue = file.read(plane={"C": 1})[..., 0]
         np.testing.assert_array_equal(plane.pixels()[plane.channel_index("Pol_0 blue")], blue)
 
 
-def test_a_stack_that_does_not_name_its_axis_is_asked_about(shared):
-    with open_image(shared / "formats/tiff/roi_2.tif") as image, pytest.raises(AxesNeeded):
+def test_a_stack_that_does_not_name_its_axis_is_asked_about(formats):
+    with open_image(formats / "tiff/roi_2.tif") as image, pytest.raises(AxesNeeded):
         image.planes()
 
 
 @pytest.mark.parametrize("folder", ["nd2", pytest.param("czi", marks=needs_zeiss_library), "lif", "ome"])
 @pytest.mark.parametrize("kept", [0.001, 0.5, 0.9])
-def test_a_cut_off_file_is_refused_or_loses_nothing(shared, tmp_path, folder, kept):
-    for path in sorted((shared / "formats" / folder).iterdir()):
+def test_a_cut_off_file_is_refused_or_loses_nothing(formats, tmp_path, folder, kept):
+    for path in sorted((formats / folder).iterdir()):
         cut = tmp_path / path.name
         whole = path.read_bytes()
         cut.write_bytes(whole[: int(len(whole) * kept)])

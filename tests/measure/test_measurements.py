@@ -24,8 +24,8 @@ def boxes(shape, *each):
     return Cells(shape, tuple(Cell(number, Region.from_box(box)) for number, box in enumerate(each, start=1)))
 
 
-def test_the_table_equals_imagejs(shared):
-    folder = shared / "formats" / "made_with_imagej"
+def test_the_table_equals_imagejs(formats):
+    folder = formats / "made_with_imagej"
     labels = tifffile.imread(folder / "labels.tif")
     ours = measure_cells(Cells.from_labels(labels), Plane.from_array(labels))
     with (folder / "labels_Results.csv").open() as file:
