@@ -90,7 +90,7 @@ class Banner(QFrame):
             return None
         name = document.names.of(place.image)
         remove: dict[str, Call] = {
-            "Remove from project": lambda: dataset.remove_images(document.project, self._image())
+            "Remove from project": lambda: dataset.remove_images(document.project, document.displayed_images)
         }
         if not document.project.path_of(place.image).exists():
             find: dict[str, Call] = {"Find it…": partial(images.find_moved, self, document)}
@@ -100,7 +100,7 @@ class Banner(QFrame):
                 f"{name} has changed since it was added, so its marks may not fit.",
                 {
                     "Accept the change": lambda: images.reread(
-                        document, "accept changed image", self._image()
+                        document, "accept changed image", document.displayed_images
                     ),
                     **remove,
                 },
@@ -172,9 +172,6 @@ class Banner(QFrame):
 
     def _choose_channel(self, name: str) -> None:
         images.change_channels_or_size(self._document, "choose channel", channels=(name,))
-
-    def _image(self) -> list[int]:
-        return [self._document.place.image] if self._document.place else []
 
     def _slice(self) -> int:
         return 1 + ((self._document.place and self._document.place.position.z) or 0)

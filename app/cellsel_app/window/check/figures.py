@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
@@ -11,9 +10,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 from cellsel_app.window.widgets import column, empty, label, note, restyle
 from cellsel_core.evaluation.estimating import Estimate
 from cellsel_core.results.quality import count_check_text
-
-if TYPE_CHECKING:
-    from cellsel_core.results.quality.count_check import CountCheck
+from cellsel_core.results.quality.count_check import CountCheck
 
 _MAX_CONDITIONS = 12
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -20,10 +20,8 @@ from cellsel_core.project.project import Project
 from cellsel_core.project.storage import tables
 from cellsel_core.project.storage.records import Place
 from cellsel_core.project.storage.tables import Change
-
-if TYPE_CHECKING:
-    from cellsel_core.results.experiment import Results
-    from cellsel_core.results.quality.count_check import Checker, CountCheck
+from cellsel_core.results.experiment import Results
+from cellsel_core.results.quality.count_check import Checker, CountCheck
 
 Result = TypeVar("Result")
 
@@ -219,7 +217,6 @@ class CheckSession(QObject):
 
 
 def _prepare_check(path: Path, results: Results, stored: Sample | None) -> tuple[Checker, Sample]:
-    from cellsel_core.results.quality.count_check import Checker
 
     with Project(path, only_read=True) as project:
         checker = Checker(results, checks.image_names(project))

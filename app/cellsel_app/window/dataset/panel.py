@@ -50,7 +50,9 @@ class DatasetPanel(Panel):
         super().__init__(document, canvas)
         self.chosen_images: Callable[[], list[int]] = list
         self._facts = label(wrap=True)
-        self.pixel_size = NumberField(lambda size: self._calibrate(size, self._image()), "unknown")
+        self.pixel_size = NumberField(
+            lambda size: self._calibrate(size, document.displayed_images), "unknown"
+        )
         self._to_all = button(
             "Use for all", self._calibrate_all, "link", tip="Give every image this pixel size"
         )
@@ -62,7 +64,8 @@ class DatasetPanel(Panel):
         self._slices_row = frame(row(label("Count in"), self.slices, self._slices_to_all))
         self.slices.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.z_step = NumberField(
-            lambda step: images.reread(document, "change z step", self._image(), z_step_um=step), "unknown"
+            lambda step: images.reread(document, "change z step", document.displayed_images, z_step_um=step),
+            "unknown",
         )
         self.z_step.setToolTip("The distance from one slice to the next")
         self._z_step_row = frame(row(label("Z step"), self.z_step, label("µm"), None))
@@ -273,9 +276,6 @@ class DatasetPanel(Panel):
         made.setMenu(menu)
         return made
 
-    def _image(self) -> list[int]:
-        return [self.document.place.image] if self.document.place else []
-
     def _calibrate(self, size_um: float | None, chosen: list[int]) -> None:
         images.reread(self.document, "change pixel size", chosen, pixel_size_um=size_um)
 
@@ -298,7 +298,7 @@ class DatasetPanel(Panel):
             self._calibrate(entry.series[place.position.series].pixel_size_um, readable)
 
     def _remove(self) -> None:
-        if chosen := self.chosen_images() or self._image():
+        if chosen := self.chosen_images() or self.document.displayed_images:
             dataset.remove_images(self.document.project, chosen)
             self.document.message_posted.emit(
                 f"Removed {plural(len(chosen), 'image')} from the project. Undo brings back marks too."

@@ -93,6 +93,11 @@ class DocumentState(QObject):
         return self.project.images[self.place.image] if self.place else None
 
     @property
+    def displayed_images(self) -> list[int]:
+        """The one on display, if any, for commands that take several."""
+        return [self.place.image] if self.place else []
+
+    @property
     def layer(self) -> MarkLayer | None:
         return MarkLayer(self.object_type, self.place) if self.place else None
 

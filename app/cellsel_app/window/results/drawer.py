@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
@@ -22,12 +21,10 @@ from cellsel_app.window.widgets import Choice, button, column, frame, note, row
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.exporting import Exporter
 from cellsel_core.project.actions.plates import plate_map_of
+from cellsel_core.results.counts import Row, mean_name
+from cellsel_core.results.experiment import Results, header_of
 from cellsel_core.results.export.column_order import asked_first
 from cellsel_core.results.export.headings import heading, safe_file_name, uninformative_columns
-
-if TYPE_CHECKING:
-    from cellsel_core.results.counts import Row
-    from cellsel_core.results.experiment import Results
 
 GROUPS = "groups"
 _TABLES = {
@@ -192,7 +189,6 @@ class Drawer(QWidget):
             and (name != "classes" or snapshot.results.classes)
         ]
         kind = self._offer(self.plots, "plot", plots)
-        from cellsel_core.results.counts import mean_name
 
         names = snapshot.results.measurements
         if kind in ("condition", "differences", "dose", "time"):
@@ -281,7 +277,6 @@ def _in_order(columns: Iterable[str], results: Results) -> list[str]:
 
 
 def _columns_of(rows: Sequence[Row]) -> ShownColumns:
-    from cellsel_core.results.experiment import header_of
 
     empty = uninformative_columns(rows)
     return {name: [row.get(name) for row in rows] for name in header_of(rows) if name not in empty}

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QLocale, QUrl
 from PySide6.QtGui import QDesktopServices, QShowEvent
@@ -20,10 +19,9 @@ from cellsel_app.window.widgets import button, heading, note, row
 from cellsel_core.files.exporting import NotOurFile
 from cellsel_core.phrases import plural
 from cellsel_core.project.actions.links import tracking_of
-
-if TYPE_CHECKING:
-    from cellsel_core.results.experiment import Results
-    from cellsel_core.results.export.writing import Outputs
+from cellsel_core.results.experiment import Results
+from cellsel_core.results.export.writing import REPORT, Outputs
+from cellsel_core.results.quality.count_warnings import summarise_warnings
 
 _EXTRAS = {
     "workbook": "One Excel workbook with every table",
@@ -69,7 +67,6 @@ class ExportDialog(dialogs.Form):
             self.folder.setText(str(folder))
 
     def _start(self) -> None:
-        from cellsel_core.results.export.writing import Outputs
 
         out = self._document.project.path.parent / Path(self.folder.text().strip()).expanduser()
         self._export(out, Outputs(**{name: box.isChecked() for name, box in self.extras.items()}))
@@ -98,8 +95,6 @@ class ExportDialog(dialogs.Form):
                 raise error
 
         def done(results: Results) -> None:
-            from cellsel_core.results.export.writing import REPORT
-            from cellsel_core.results.quality.count_warnings import summarise_warnings
 
             noun = self._live_results.noun
             text = f"The results of {plural(len(results.entries), noun)} are in {out}."

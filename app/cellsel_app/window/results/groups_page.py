@@ -18,6 +18,8 @@ from cellsel_app.window.results.comparing import ComparisonControls
 from cellsel_app.window.results.live_results import LiveResults
 from cellsel_app.window.results.page import Page
 from cellsel_app.window.widgets import button, column, heading, label, note, row
+from cellsel_core.batch.folders import counts_from
+from cellsel_core.batch.jobs import Job
 from cellsel_core.files.annotations import Importing, KindNeeded
 from cellsel_core.files.tables.sheets import TABLE_ENDINGS
 from cellsel_core.phrases import plural
@@ -111,8 +113,6 @@ class GroupsPage(Page):
             self._count_marks(folder)
 
     def _count_marks(self, folder: Path, *kinds: str) -> None:
-        from cellsel_core.batch.folders import counts_from
-        from cellsel_core.batch.jobs import Job
 
         images = self.document.project.images
         jobs = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -19,15 +19,14 @@ from cellsel_core.project.actions.models import PREVIEW
 from cellsel_core.project.storage import tables
 from cellsel_core.project.storage.records import Place
 from cellsel_core.project.storage.tables import Change
+from cellsel_core.results.counts import Row
+from cellsel_core.results.experiment import CellColumn, Results
+from cellsel_core.results.export.writing import Outputs, summary_tables
+from cellsel_core.results.groups.summary import GroupSummary
+from cellsel_core.results.measuring import PlaneMeasurements
+from cellsel_core.results.plates.well_table import WellTable
+from cellsel_core.results.quality.count_check import CountCheck, count_check
 from cellsel_core.results.settings import ResultSettings
-
-if TYPE_CHECKING:
-    from cellsel_core.results.counts import Row
-    from cellsel_core.results.experiment import CellColumn, Results
-    from cellsel_core.results.export.writing import Outputs
-    from cellsel_core.results.measuring import PlaneMeasurements
-    from cellsel_core.results.plates.well_table import WellTable
-    from cellsel_core.results.quality.count_check import CountCheck
 
 Value = TypeVar("Value")
 LANE = "results"
@@ -243,10 +242,6 @@ def _run(project: Path, out: Path | None, outputs: Outputs | None, report: Repor
 
 
 def _snapshot_of(results: Results) -> ResultsSnapshot:
-    from cellsel_core.results.export.writing import summary_tables
-    from cellsel_core.results.groups.summary import GroupSummary
-    from cellsel_core.results.plates.well_table import WellTable
-    from cellsel_core.results.quality.count_check import count_check
     from cellsel_core.results.quality.outliers import flagged_images
 
     summary = GroupSummary.of(results)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Signal
@@ -20,11 +20,9 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.images.display import POSITIVE
 from cellsel_core.measure.stains import USUAL_VECTORS
 from cellsel_core.results.counts import CellCounts
+from cellsel_core.results.experiment import Results
 from cellsel_core.results.export.headings import format_value
 from cellsel_core.results.settings import COMPARTMENTS, Marker, ResultSettings
-
-if TYPE_CHECKING:
-    from cellsel_core.results.experiment import Results
 
 _GRADE_COLOURS = POSITIVE, "#ff8c1a", "#e0202a"
 
@@ -250,7 +248,7 @@ def _title(marker: Marker) -> str:
     return f"{'channel ' * marker.channel.isdecimal()}{marker.channel}{place}"
 
 
-def _shares_by_class(results: "Results", marker: Marker) -> list[str]:
+def _shares_by_class(results: Results, marker: Marker) -> list[str]:
     """A line for each class, of all images pooled."""
     if not results.classes:
         return []

@@ -13,9 +13,12 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from cellsel_app.window import theme
 from cellsel_app.window.problems import guarded
 from cellsel_app.window.results.live_results import LiveResults
+from cellsel_core.results.experiment import Results
+from cellsel_core.results.export import plots
+from cellsel_core.results.groups.summary import GroupSummary
+from cellsel_core.results.lineages.time_series import time_series_of
 
 if TYPE_CHECKING:
-    from cellsel_core.results.experiment import Results
     from cellsel_core.results.export.plots import Plot
     from cellsel_core.results.export.points import Points
 
@@ -26,9 +29,6 @@ PlotRequest = tuple[str, ...]
 
 def plot_of(request: PlotRequest, results: Results) -> Plot:
     """Not for the window's thread: the plotting library is slow to load."""
-    from cellsel_core.results.export import plots
-    from cellsel_core.results.groups.summary import GroupSummary
-    from cellsel_core.results.lineages.time_series import time_series_of
 
     match request:
         case "condition", measure:

@@ -16,6 +16,8 @@ from cellsel_app.window.results.live_results import LiveResults
 from cellsel_app.window.results.page import Page
 from cellsel_app.window.widgets import button, column, note, row
 from cellsel_core.arrays import FloatArray
+from cellsel_core.batch.folders import areas_from
+from cellsel_core.batch.jobs import Job
 from cellsel_core.files import Exporter
 from cellsel_core.files.regions import write_regions
 from cellsel_core.phrases import plural
@@ -206,8 +208,6 @@ class RegionsPage(Page):
             self._import(folder, self.document.project.places())
 
     def _import(self, source: Path, places: Sequence[Place]) -> None:
-        from cellsel_core.batch.folders import areas_from
-        from cellsel_core.batch.jobs import Job
 
         project = self.document.project
         jobs = [
