@@ -11,6 +11,9 @@ from cellsel_app.cli.main import main
 from systems import move_users_folders
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+if os.name == "nt":
+    # Without a screen, Qt finds no fonts there, and lays the window out for wide boxes in place of letters.
+    os.environ.setdefault("QT_QPA_FONTDIR", f"{os.environ['WINDIR']}/Fonts")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

@@ -1,5 +1,6 @@
 """`cellsel convert` and `cellsel measure`."""
 
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -41,7 +42,7 @@ def run(cellsel, tmp_path, monkeypatch):
 
 def test_labels_go_to_rois_and_back(run, tmp_path):
     write_labels(tmp_path / "in.tif", Cells.from_labels(tangle(3)), PixelSize(0.5, 0.25))
-    assert run("convert in.tif out/rois.zip").out == "Wrote 15 cells to out/rois.zip.\n"
+    assert run("convert in.tif out/rois.zip").out == f"Wrote 15 cells to {Path('out/rois.zip')}.\n"
     run("convert out/rois.zip back.tif --like in.tif")
     np.testing.assert_array_equal(tifffile.imread("back.tif"), tangle(3))
     assert read_plane(tmp_path / "back.tif").pixel_size == (0.5, 0.25)

@@ -25,6 +25,7 @@ from cellsel_core.project.storage.records import MarkLayer, Place
 from cellsel_core.project.storage.rows import MarkRow
 from cellsel_core.project.storage.store import Damaged, NotSaved
 from cellsel_core.project.storage.tables import marks_section
+from systems import not_under_wine
 
 LAYER = MarkLayer(1, Place(1))
 SECTION = marks_section(LAYER)
@@ -125,7 +126,7 @@ def test_backups_roll_and_damage_never_reaches_them(project):
 
 
 def test_a_copy_elsewhere_finds_the_images_and_replaces_only_an_idle_project(project, tmp_path):
-    project.save_copy(copy := tmp_path / "a #1 %20?" / "copy.cellproj")
+    project.save_copy(copy := tmp_path / f"a #1 %20{'?' * (os.name != 'nt')}" / "copy.cellproj")
     with Project(copy) as other:
         assert other.path_of(2) == project.path_of(2)
         with pytest.raises(NotSaved, match="another window"):
@@ -180,6 +181,7 @@ def link(path, target):
     return path
 
 
+@not_under_wine("says that it has made a symbolic link, and makes none")
 @pytest.mark.parametrize("name", ["images/alias.cellproj", "desk/top/alias.cellproj", "desk/top/folder"])
 def test_through_a_link_it_is_the_same_project_with_the_same_lock_images_and_backups(project, tmp_path, name):
     tifffile.imwrite(outside := tmp_path / "outside.tif", np.zeros((8, 8), np.uint8))
