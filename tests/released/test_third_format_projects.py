@@ -189,3 +189,19 @@ def test_the_stained_section_gives_its_h_score(run):
     """Two of six nuclei have a DAB density of 0.5, which is grade 2+."""
     ((count, positive, score),) = run("stains")("counts", "count", "positive_DAB", "h_score_DAB")
     assert (count, positive, float(score)) == ("6", "2", pytest.approx(200 * 2 / 6))
+
+
+def test_the_embryo_keeps_its_classes_and_compartments_in_3d(folder, run):
+    """Eight balls of 5.5 µm radius with a nucleus each, in a file for each slice and channel."""
+    with Project(folder / "embryo.cellproj") as project:
+        reading, given = project.images[1].reading, MarkLayer(1, Place(1, Position(z=None)))
+        assert (reading.files.slices, reading.channel_names, reading.z) == (10, ("DAPI", "GFP"), "3d")
+        assert classes.given_classes(project, given)[0] == ((4, 16, 16), "bright")
+        assert len(classes.classifier_maker(project, 1)().examples) == 6
+        assert ResultSettings.from_json(project.result_settings) == ResultSettings(
+            min_volume=Size(100, "um"), max_volume=Size(9000), compartments=Compartments("nuclei")
+        )
+    # Two of the dim cells are no examples.
+    assert run("embryo")("counts", "count", "class_bright", "class_dim", "nuclei_in_cells", "no_nucleus") == [
+        ("8", "3", "5", "8", "0")
+    ]
