@@ -1,4 +1,6 @@
+import ast
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -12,10 +14,22 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(MANUAL.rglob("*.md"))]
 
 
+def python_in(text):
+    return "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_names_that_examples_import_exist(page):
+    for node in ast.parse(python_in(page.read_text(encoding="utf-8"))).body:
+        if isinstance(node, ast.ImportFrom):
+            module = import_module(node.module)
+            assert [each.name for each in node.names if not hasattr(module, each.name)] == []
+
+
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    exec(python_in(text.partition("\n## Your own files")[0]), {})
     assert {"nuclei.cellsel", "cells.csv", "labels.tif", "RoiSet.zip"} <= {
         path.name for path in tmp_path.iterdir()
     }
@@ -45,7 +59,8 @@ def test_the_self_test_misses_a_picture(cellsel, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_commands_shown_use_real_options(page):
     commands = typer.main.get_command(app).commands
-    for name, rest in re.findall(r"^cellsel (\w+) ([^#\n]*)", page.read_text(encoding="utf-8"), re.MULTILINE):
+    text = page.read_text(encoding="utf-8").replace("\\\n", "")
+    for name, rest in re.findall(r"^cellsel (\w+) ([^#\n]*)", text, re.MULTILINE):
         if name in commands and name != "fiji":
             real = {option for parameter in commands[name].params for option in parameter.opts}
             assert set(re.findall(r"(?<= )--?[a-z][\w-]*", f" {rest}")) <= real | {"--help"}

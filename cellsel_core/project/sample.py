@@ -39,11 +39,11 @@ def sample_folder() -> Path:
 
 
 def _classes() -> Path:
-    """Three dishes in which 15% of the nuclei are dying, and three in which 45% are."""
+    """Three dishes in which a fifth of the nuclei are dying, and three in which half are."""
     from cellsel_core.maps.simulator.sample import dying_scene
 
     folder = documents_folder() / "Sample classes"
-    for group, (condition, share) in enumerate({"control": 0.15, "treated": 0.45}.items()):
+    for group, (condition, share) in enumerate({"control": 0.2, "treated": 0.5}.items()):
         for dish in 1, 2, 3:
             if not (path := folder / condition / f"dish-{dish}" / "field.tif").exists():
                 _write(path, dying_scene(10 * group + dish, share).image[0])

@@ -50,7 +50,7 @@ def test_links_history_search_and_pictures(app, monkeypatch):
     assert "H-score" in {mark.cursor.selectedText() for mark in manual.pages.extraSelections()}
     manual.search.setText("(zebra")
     QTest.keyClick(manual.search, Qt.Key.Key_Return)
-    assert (manual.list.item(0).text(), shown(manual).path.name) == ("Nothing was found.", "compartments.md")
+    assert (manual.list.item(0).text(), shown(manual).path.name) == ("Nothing was found.", "markers.md")
 
     manual.open(Link.to("tracking.md"))
     (picture, *_) = (link for link in read_page(shown(manual).path).links if link.path.suffix == ".png")

@@ -152,6 +152,7 @@ def test_a_movie_is_played_tracked_mended_and_exported(app, cellsel, monkeypatch
         app.choose(drawer.plots, title)
         app.wait(lambda drawn=drawn: drawer.plot.drawn[0] == drawn)
     app.choose(drawer.tables, "Tracks")
+    assert drawer.table.rows.names[:3] == ["track", "cycle_time_min", "speed_um_per_min"]
     drawer.table.row_chosen.emit(len(shown.lineage) - 1)
     app.wait(lambda: app.document.selection)
     assert app.document.place.position.t == shown.lineage[-1].first_frame

@@ -11,7 +11,7 @@ from cellsel_app.window.problems import guarded
 from cellsel_app.window.theme import colours
 from cellsel_app.window.widgets import action, button, column, frame, icon_button, row
 
-_LIST_WIDTH, _TEXT_WIDTH, _MARGIN = 230, 820, 20
+_LIST_WIDTH, _TEXT_WIDTH, _MARGIN = 230, 900, 20
 _LINK = Qt.ItemDataRole.UserRole
 _STYLE = """
 h1 {{ margin-bottom: 12px; }} h2 {{ margin-top: 26px; }} h3 {{ margin-top: 18px; }}

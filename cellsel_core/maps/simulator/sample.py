@@ -33,8 +33,8 @@ def sample_scene(seed: int, side: int = 512, diameter: float = 26, cover: float 
 def dying_scene(seed: int, share: float) -> MixedScene:
     """The chromatin of that share of the nuclei has broken into clumps. They are no brighter overall."""
     specimen = _specimen(seed, 384, 26, _NUCLEI)
-    dying, clumps = specimen.some(share), specimen.chance.texture(1.1 * specimen.unit) > 0.5
-    stain = _chromatin(specimen) * np.where(dying, 0.6 + 1.3 * clumps, 1)
+    dying, clumps = specimen.some(share), specimen.chance.texture(0.8 * specimen.unit) > 0.5
+    stain = _chromatin(specimen) * np.where(dying, 0.7 + clumps, 1)
     return MixedScene(_photograph(specimen, stain), specimen.layout.labels, dying)
 
 

@@ -179,6 +179,8 @@ class Drawer(QWidget):
                 )
             columns = _columns_of(rows)
             names = _in_order(columns, snapshot.results) if name in _OF_COUNTS else list(columns)
+            if name == "tracks":
+                names.sort(key=lambda each: not each.startswith(("track", *_OF_TRACKS[:2])))
             self.table.show_columns({each: columns[each] for each in names})
 
     def _show_plot(self, snapshot: ResultsSnapshot) -> None:
