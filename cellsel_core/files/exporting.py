@@ -89,9 +89,14 @@ class Exporter:
                 self._receipt(path).unlink()
 
     def remove_folder(self, folder: Path) -> None:
-        """As `remove`, for each file in a folder."""
-        for path in sorted(folder.rglob("*")):
-            self.remove(path)
+        """As `remove`, for each file in a folder. An edited Zarr store stays whole: a part would not open."""
+        is_store = any((folder / name).exists() for name in (".zgroup", "zarr.json"))
+        if not is_store or all(map(self.is_ours, files_of_store(folder))):
+            for path in sorted(folder.glob("*")):
+                if path.is_dir() and not path.is_symlink():
+                    self.remove_folder(path)
+                else:
+                    self.remove(path)
 
     def _write_receipt(self, scratch: Path, path: Path) -> None:
         """Check the old file and record the new. Done last, since a user may edit during a long export."""
@@ -145,6 +150,12 @@ class _DeferredExporter(Exporter):
 
 
 DEFAULT_EXPORTER = Exporter()
+
+
+def files_of_store(folder: Path) -> list[Path]:
+    """Those of a Zarr folder. napari paints straight into the chunks, so any may hold a user's work."""
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return [file for file in files if RECEIPTS not in file.parts and file.name != ".DS_Store"]
 
 
 def _digest(path: Path) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+import zarr
 
 from cellsel_core.batch.jobs import Batch, Job
 from cellsel_core.batch.running import Outputs, run_batch
@@ -244,6 +245,17 @@ def test_a_field_that_now_fails_leaves_no_earlier_zarr(tmp_path):
     path.write_bytes(b"II*")
     run_batch(batch, tmp_path / "out")
     assert not any(each.is_file() for each in (tmp_path / "out/zarr").rglob("*"))
+
+
+def test_a_zarr_that_was_painted_on_stays_whole_when_its_field_fails(tmp_path):
+    save(path := tmp_path / "a.tif", LABELS.astype(np.uint16))
+    batch = Batch([Job(path, outlines={"cells": path})], {"cells": None})
+    run_batch(batch, tmp_path / "out", Outputs(ome_zarr=True))
+    level = tmp_path / "out/zarr/a.ome.zarr/0"
+    zarr.open_array(level)[0, 0] = 99
+    path.write_bytes(b"II*")
+    run_batch(batch, tmp_path / "out")
+    assert zarr.open_array(level, mode="r")[0, 0] == 99
 
 
 def test_a_table_names_no_folder_above_a_damaged_channel(tmp_path):

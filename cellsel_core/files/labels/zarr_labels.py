@@ -11,7 +11,7 @@ import numpy as np
 
 from cellsel_core.arrays import Array
 from cellsel_core.cells import Cells
-from cellsel_core.files.exporting import DEFAULT_EXPORTER, RECEIPTS, Exporter
+from cellsel_core.files.exporting import DEFAULT_EXPORTER, Exporter, files_of_store
 from cellsel_core.geometry import Box, require_2d
 from cellsel_core.images.plane import PixelSize
 
@@ -46,11 +46,8 @@ def write_zarr_labels(
 def write_zarr_folder(path: Path, store: Mapping[str, Any], exporter: Exporter) -> None:
     """Save a Zarr store that was made in memory, in place of an earlier one."""
     exporter = exporter if exporter.root else Exporter(path.parent, exporter.overwrite)
-    earlier = [file for file in path.rglob("*") if file.is_file() and RECEIPTS not in file.parts]
-    # napari paints straight into the chunks, so any of them may hold a user's work.
-    for file in earlier:
-        if file.name != ".DS_Store":
-            exporter.check(file)
+    for file in (earlier := files_of_store(path)):
+        exporter.check(file)
     files = {path / key: content for key, content in store.items()}
     for file in set(earlier) - files.keys():
         if exporter.overwrite and not exporter.is_ours(file):
