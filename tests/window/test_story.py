@@ -206,6 +206,13 @@ def test_the_window_appears_before_what_only_a_project_needs_is_imported():
     assert not {"pydantic", "scipy", "tifffile", "cellsel_app.window.workspace"} & {*loaded}
 
 
+def test_the_windows_own_thread_does_not_load_the_plotting_library():
+    code = "import sys, cellsel_app.window.opening; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert "cellsel_app.window.results.plot_view" in loaded
+    assert not {"matplotlib", "scipy"} & {*loaded}
+
+
 def test_with_no_display_the_command_says_so(cellsel, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "platform", "linux")
     for name in "DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM":

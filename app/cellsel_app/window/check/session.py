@@ -217,7 +217,6 @@ class CheckSession(QObject):
 
 
 def _prepare_check(path: Path, results: Results, stored: Sample | None) -> tuple[Checker, Sample]:
-
     with Project(path, only_read=True) as project:
         checker = Checker(results, checks.image_names(project))
     return checker, checker.completed(stored) if stored else checker.drawn(secrets.randbits(32))

@@ -279,6 +279,5 @@ def _in_order(columns: Iterable[str], results: Results) -> list[str]:
 
 
 def _columns_of(rows: Sequence[Row]) -> ShownColumns:
-
     empty = uninformative_columns(rows)
     return {name: [row.get(name) for row in rows] for name in header_of(rows) if name not in empty}

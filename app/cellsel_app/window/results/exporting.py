@@ -67,7 +67,6 @@ class ExportDialog(dialogs.Form):
             self.folder.setText(str(folder))
 
     def _start(self) -> None:
-
         out = self._document.project.path.parent / Path(self.folder.text().strip()).expanduser()
         self._export(out, Outputs(**{name: box.isChecked() for name, box in self.extras.items()}))
 
@@ -95,7 +94,6 @@ class ExportDialog(dialogs.Form):
                 raise error
 
         def done(results: Results) -> None:
-
             noun = self._live_results.noun
             text = f"The results of {plural(len(results.entries), noun)} are in {out}."
             if failures := results.failures:

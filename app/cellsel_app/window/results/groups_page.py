@@ -113,7 +113,6 @@ class GroupsPage(Page):
             self._count_marks(folder)
 
     def _count_marks(self, folder: Path, *kinds: str) -> None:
-
         images = self.document.project.images
         jobs = [
             Job(path, images[at].reading)

@@ -14,7 +14,6 @@ from cellsel_app.window import theme
 from cellsel_app.window.problems import guarded
 from cellsel_app.window.results.live_results import LiveResults
 from cellsel_core.results.experiment import Results
-from cellsel_core.results.export import plots
 from cellsel_core.results.groups.summary import GroupSummary
 from cellsel_core.results.lineages.time_series import time_series_of
 
@@ -29,6 +28,7 @@ PlotRequest = tuple[str, ...]
 
 def plot_of(request: PlotRequest, results: Results) -> Plot:
     """Not for the window's thread: the plotting library is slow to load."""
+    from cellsel_core.results.export import plots
 
     match request:
         case "condition", measure:

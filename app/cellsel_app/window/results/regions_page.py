@@ -208,7 +208,6 @@ class RegionsPage(Page):
             self._import(folder, self.document.project.places())
 
     def _import(self, source: Path, places: Sequence[Place]) -> None:
-
         project = self.document.project
         jobs = [
             Job(project.path_of(at.image), project.images[at.image].reading, at.position) for at in places
