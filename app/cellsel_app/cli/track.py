@@ -7,22 +7,21 @@ from typing import Annotated
 import typer
 
 from cellsel_app.cli.option_groups import refuse_options
-from cellsel_app.cli.options import MarksOptions, Pattern, ReadingOptions, number, option
-from cellsel_app.cli.run.command import OutputOptions, run_to_end
+from cellsel_app.cli.options import MarksOptions, Pattern, ReadingOptions, number
+from cellsel_app.cli.run.command import Jobs, OutputOptions, ResultsFolder, run_to_end
 from cellsel_app.cli.run.companion_files import CompanionOptions
 from cellsel_app.cli.run.measurements import MeasurementOptions
 from cellsel_app.cli.run.models import NUCLEI, ModelOptions
 from cellsel_app.cli.run.summary import print_summary
 from cellsel_app.cli.terminal import note
+from cellsel_core.phrases import plural
 
 
 def track(
     movies: Annotated[
         list[Path], typer.Argument(help="Files with time points, or folders of numbered images.")
     ],
-    out: Annotated[
-        Path, typer.Option("--output", "--out", "-o", metavar="OUT", help="The folder for results.")
-    ],
+    out: ResultsFolder,
     model_options: ModelOptions,
     companion_options: CompanionOptions,
     measurement_options: MeasurementOptions,
@@ -39,7 +38,7 @@ def track(
         bool, typer.Option("--track-files", help="Also TrackMate XML, GEFF, and ROIs and labels by track.")
     ] = False,
     pattern: Pattern = None,
-    jobs: Annotated[int | None, option("--jobs", "N", "How many processes; by default, one a core.")] = None,
+    jobs: Jobs = None,
 ) -> None:
     """Find cells in movies, follow them through time and divisions, and write their tracks."""
     from cellsel_core.batch.folders import jobs_for, jobs_for_labels
@@ -64,9 +63,9 @@ def track(
     outputs = replace(output.outputs(plots=bool(measurement_options.plot)), track_files=track_files)
     results = run_to_end(replace(batch, settings=settings), out, outputs, Workers(jobs))
     for movie in results.movies:
-        counts = len(movie.tracks.lineage), movie.tracks.division_count
         tracks, divisions = (
-            f"{n:,} {what}{'s' * (n != 1)}" for n, what in zip(counts, ("track", "division"), strict=True)
+            plural(len(movie.tracks.lineage), "track"),
+            plural(movie.tracks.division_count, "division"),
         )
         print(f"{movie.name}: {tracks} and {divisions} in {movie.tracks.frame_count:,} frames")
         for sentence in movie.notes():

@@ -32,6 +32,11 @@ if TYPE_CHECKING:
     from cellsel_core.batch.running import Outputs, Workers
     from cellsel_core.results.experiment import Results
 
+ResultsFolder = Annotated[
+    Path, typer.Option("--output", "--out", "-o", metavar="OUT", help="The folder for results.")
+]
+Jobs = Annotated[int | None, option("--jobs", "N", "How many processes; by default, one a core.")]
+
 
 @dataclass(frozen=True)
 class OutputOptions:
@@ -67,9 +72,7 @@ class OutputOptions:
 
 def run(
     images: Annotated[list[Path], typer.Argument(help="Images, or folders of them; or one project.")],
-    out: Annotated[
-        Path, typer.Option("--output", "--out", "-o", metavar="OUT", help="The folder for results.")
-    ],
+    out: ResultsFolder,
     model_options: ModelOptions,
     companion_options: CompanionOptions,
     measurement_options: MeasurementOptions,
@@ -82,7 +85,7 @@ def run(
     settings: Annotated[
         Path | None, option("--settings", "FILE", "Result settings as JSON, or a run.json to repeat.")
     ] = None,
-    jobs: Annotated[int | None, option("--jobs", "N", "How many processes; by default, one a core.")] = None,
+    jobs: Jobs = None,
     scheduler: Annotated[str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster.")] = None,
 ) -> None:
     """Find and measure the cells in images, and write tables, labels and ROIs."""
