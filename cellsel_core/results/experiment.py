@@ -90,9 +90,12 @@ class PlaneEntry:
         """Tables and reports get passed on, so they name an image as its row does, not by its folders."""
         for other in self.reading.files.paths if message and self.reading.files else ():
             if other and posixpath.basename(other) in message:
-                name = posixpath.normpath(posixpath.join(posixpath.dirname(self.image), other))
-                message = message.replace(str(beside(self.path, other)), name)
+                message = message.replace(str(beside(self.path, other)), self._name_of(other))
         return _encodable(message.replace(str(self.path), self.image))
+
+    def _name_of(self, member: str) -> str:
+        """As `image`, for another file of its field."""
+        return _encodable(posixpath.normpath(posixpath.join(posixpath.dirname(self.image), member)))
 
     @contextmanager
     def opened(self) -> Iterator[Plane]:
@@ -109,6 +112,9 @@ class PlaneEntry:
     def place(self) -> Row:
         """The columns that say where a row is from."""
         row: Row = {"image": self.image}
+        files, at = self.reading.files, self.position
+        if files and at and (own := files.first_of(at.t)):
+            row["image"] = self._name_of(own)
         if self.well_site:
             row |= {
                 name: value for name, value in self.well_site._asdict().items() if value not in ("", None)

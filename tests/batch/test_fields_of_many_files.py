@@ -15,8 +15,10 @@ from cellsel_core.batch.sources import ImageChanged
 from cellsel_core.batch.training_set import TrainingSet
 from cellsel_core.corrections.user_marks import Mark, Role
 from cellsel_core.errors import CellSelError
+from cellsel_core.files import Backdrop
+from cellsel_core.files.loading import read_dots
 from cellsel_core.images.fields.grouping import find_fields
-from cellsel_core.images.reading import Reading
+from cellsel_core.images.reading import Reading, open_image
 from cellsel_core.project.actions import dataset, regrouping
 from cellsel_core.project.batching import batch_of
 from cellsel_core.project.project import Project
@@ -67,6 +69,22 @@ def test_three_namings_measure_as_multichannel_files_do_and_a_missing_channel_fa
     fields = json.loads(cellsel("info", images, "--json").out)["fields"]
     assert [(each["well"], each["channels"]) for each in fields] == [("B02", ["1", "2"]), ("B03", ["1", "2"])]
     assert cellsel("info", images, "--pattern", "none").out.startswith("3 fields\n")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [("a_t{t}", ["a_t1.tif", "a_t2.tif", "a_t3.tif"]), ("t{t}/a", ["a.tif", "../t2/a.tif", "../t3/a.tif"])],
+)
+def test_rows_name_the_file_of_their_frame_and_are_read_back_onto_it(tmp_path, cellsel, pattern, names):
+    for t in 1, 2, 3:
+        save(tmp_path / "in" / f"{pattern.format(t=t)}.tif", NUCLEI)
+    cellsel("run", tmp_path / "in", "--pattern", pattern, "-o", tmp_path / "out", "--jobs", "1")
+    counts = rows(tmp_path / "out/counts.csv")
+    assert [(row["image"], row["t"]) for row in counts] == list(zip(names, "123", strict=True))
+    (field,) = find_fields([tmp_path / "in"], pattern).fields
+    with open_image(field.path, field.reading()) as image:
+        for position in image.positions():
+            assert len(read_dots(tmp_path / "out/cells.csv", Backdrop.of(image.plane(position), image))) == 6
 
 
 def test_a_channels_folder_is_no_condition_and_doubtful_names_stop_a_run(tmp_path, cellsel):

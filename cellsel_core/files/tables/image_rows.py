@@ -11,6 +11,7 @@ from cellsel_core.files.annotations import Backdrop, Importing
 from cellsel_core.files.naming import folded, full_path, names_of
 from cellsel_core.files.tables.csv_writing import unescaped
 from cellsel_core.files.tables.sheets import Sheet
+from cellsel_core.images.fields.members import FieldFiles, beside
 from cellsel_core.images.finding import IMAGE_ENDINGS
 
 _ENDING = "|".join(map(re.escape, sorted(IMAGE_ENDINGS)))
@@ -32,6 +33,12 @@ def rows_of_image(
         names = [name.partition(":")[0] for name in names]
         if all(name.isdecimal() for name in names):
             return sheet
+    field = backdrop.image.reading.files if backdrop and backdrop.image else None
+    if backdrop and field and field.frames > 1 and (times := sheet.column("t")) is not None:
+        own = _frame_files(field, full_path(Path(backdrop.file_name)))
+        names = [
+            own.get((fields[times], name), name) for (_, fields), name in zip(sheet.rows, names, strict=True)
+        ]
     distinct = sorted(set(names))
     if len(distinct) > 1 and "" in distinct:
         line = sheet.rows[names.index("")][0]
@@ -42,7 +49,7 @@ def rows_of_image(
         raise CellSelError(f"{sheet.path} has rows of {len(distinct)} images", Remedy.GIVE_IMAGE)
     image = full_path(Path(backdrop.file_name))
     fits = {name: _fit(name, image, are_titles) for name in distinct}
-    if not any(max(fits.values())) and backdrop.image and (field := backdrop.image.reading.files):
+    if not any(max(fits.values())) and field:
         others = field.named(image), *field.companions(image)
         fits = {name: max(_fit(name, other, are_titles) for other in others) for name in distinct}
     best = max(fits.values())
@@ -65,6 +72,16 @@ def rows_of_image(
     if len(rows) < len(names):
         importing.note(f"{sheet.path}: only the {len(rows)} rows of {meant[0]} were used, of {len(names)}.")
     return replace(sheet, rows=rows)
+
+
+def _frame_files(field: FieldFiles, first: Path) -> dict[tuple[str, str], str]:
+    """`cells.csv` names each frame's own file. By its `t` and that name, the like name of the first file."""
+    names = {}
+    for t in filter(field.first_of, range(field.frames)):
+        names[str(t + 1), field.first_of(t)], parts = first.name, beside(first, field.first_of(t)).parts
+        for depth in range(1, len(parts)):
+            names[str(t + 1), "/".join(parts[-depth:])] = "/".join(first.parts[-depth:])
+    return names
 
 
 def _cannot_be_checked(name: str, backdrop: Backdrop | None, is_title: bool) -> bool:

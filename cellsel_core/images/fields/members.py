@@ -42,6 +42,12 @@ class FieldFiles:
         plane, channel = divmod(number, len(self.channels))
         return *divmod(plane, self.slices), channel
 
+    def first_of(self, t: int) -> str:
+        """The first file of a frame, or an empty string if it has none."""
+        count = len(self.channels) * self.slices
+        start = t * count if self.frames > 1 else 0
+        return next(filter(None, self.paths[start : start + count]), "")
+
     def located(self, first: Path) -> list[Path]:
         """The files that are not missing, given where the first one is."""
         return [beside(first, path) for path in dict.fromkeys(self.paths) if path]

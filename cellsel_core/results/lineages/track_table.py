@@ -63,12 +63,14 @@ def track_rows(results: Results) -> list[Row]:
     rows: list[Row] = []
     for movie in (movie for movie in time_series_of(results) if movie.tracks):
         table, place = track_table(movie), movie.place
-        for values in zip(*(column.tolist() for column in table.values()), strict=True):
+        names = {t + 1: results.entries[at].place()["image"] for t, at in movie.entries.items()}
+        images = [names[start] for start in table["start_t"].tolist()]
+        for image, *values in zip(images, *(column.tolist() for column in table.values()), strict=True):
             known = {
                 name: value if value == value else None for name, value in zip(table, values, strict=True)
             }
             known["parent"] = known["parent"] or None
-            rows.append({"image": None, "track": None} | place | known)
+            rows.append({"image": None, "track": None} | place | known | {"image": image})
     return rows
 
 
