@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from cellsel_core.arrays import Array, IntArray
 from cellsel_core.atomic import replacing
-from cellsel_core.cells import Cells
+from cellsel_core.cells import Cell, Cells
 from cellsel_core.corrections.packed_cells import PackedCells
 from cellsel_core.geometry import Box
 from cellsel_core.images.calibration import Calibration
@@ -35,11 +36,15 @@ def brightness_of(plane: Plane, model: Model | None) -> Array:
 
 @dataclass(frozen=True)
 class CandidatesFile:
-    """`key` covers all that the candidates depend on. `chosen` has the ids that are in tracks."""
+    """`key` covers all that the candidates depend on.
+
+    `chosen` has the ids that are in tracks. `parted` are further cells, or replace the candidate of their id.
+    """
 
     path: Path
     key: str
     chosen: IntArray | None = None
+    parted: tuple[Cell, ...] = ()
 
     def write(
         self, found: FoundCells, frame: FrameCells, calibration: Calibration, evidence: QualityMetrics | None
@@ -71,9 +76,17 @@ class CandidatesFile:
         with opened_record(self.path) as (header, _):
             return Calibration(**header["calibration"])
 
-    def packed(self) -> tuple[PackedCells, IntArray]:
-        """All the candidates and their ids, read quickly enough to play a movie."""
-        with opened_record(self.path) as (_, arrays):
+    def spacing(self) -> Sequence[float] | None:
+        """The distance between pixels along each axis, if it is known."""
+        calibration, is_stack = self.calibration(), len(self.frame().shape) == 3
+        return list(calibration.to_um([1, 1, 1]).tolist()) if is_stack else calibration.pixel_size
+
+    def packed(self, z: int | None = None) -> tuple[PackedCells, IntArray]:
+        """The candidates, or their sections in slice `z`, and their ids: quick enough to play a movie."""
+        with opened_record(self.path) as (header, arrays):
+            if z is not None:
+                cut = (decode_cells("cells", header, arrays) or Cells(tuple(header["shape"]))).section(z)
+                return PackedCells.of([cell.region for cell in cut]), np.array([cell.id for cell in cut], int)
             boxes, runs, counts = decode_runs(arrays["cells_masks"].tobytes())
             described = arrays["sizes"].astype(int), arrays["centres"], np.ones(len(boxes))
             return PackedCells(runs, counts, boxes, *described), arrays["ids"]
@@ -83,7 +96,7 @@ class CandidatesFile:
         assert self.chosen is not None
         with opened_record(self.path) as (header, arrays):
             cells = decode_cells("cells", header, arrays) or Cells(tuple(header["shape"]))
-            ids = set(self.chosen.tolist())
-            chosen = replace(cells, cells=tuple(cell for cell in cells if cell.id in ids))
+            by_id = {cell.id: cell for cell in (*cells, *self.parted)}
+            chosen = replace(cells, cells=tuple(by_id[number] for number in sorted(self.chosen.tolist())))
             evidence = header["evidence"] and QualityMetrics.from_json(header["evidence"])
             return FoundCells(chosen, decode_cells("uncorrected", header, arrays)), evidence

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
@@ -28,7 +28,7 @@ from cellsel_core.batch.process_field import (
     for_each_plane,
     measurement_key,
 )
-from cellsel_core.cells import Cells
+from cellsel_core.cells import Cell, Cells
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import Backdrop, Exporter
 from cellsel_core.files.ctc import write_ctc
@@ -44,10 +44,12 @@ from cellsel_core.tracking.frames import FrameCells
 from cellsel_core.tracking.inferred import infer_unseen
 from cellsel_core.tracking.linking import link_cells
 from cellsel_core.tracking.movies import MovieFrame, TrackedMovie
+from cellsel_core.tracking.parting import part_clumps
 from cellsel_core.tracking.pins import LinkPin
 from cellsel_core.tracking.tracks import Tracks
 
 CTC = "ctc"
+_FrameFiles = Sequence[CandidatesFile | None]
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def _grouped_by_movie(
 
 def _is_one_stack(frames: Sequence[PlannedPlane]) -> bool:
     jobs = [frame.job for frame in frames]
-    return len(jobs) > 1 and len({job.path for job in jobs}) == 1 and jobs[0].reading.z != "3d"
+    return len(jobs) > 1 and len({job.path for job in jobs}) == 1
 
 
 def _problem_of(frames: Sequence[PlannedPlane]) -> str:
@@ -146,12 +148,10 @@ def track_movies(
                 raise _NotTracked("has fewer than two frames that could be read")
             if len(depths) > 1:
                 raise _NotTracked("has stacks of different depths")
-            calibration = present[0].calibration()
             pins = max((plane.job.link_pins for plane in own_planes), key=len)
             saved = store / f"tracks-{fingerprint(movie.name)}.npz"
-            spacing = calibration.to_um([1, 1, 1]).tolist() if any(depths) else calibration.pixel_size
-            link = partial(_link, own, spacing, pins, saved)
-            tracks = dispatcher.call(link, [plane.pixels for plane in own_planes], poll)
+            link = partial(_link_and_part, own, pins, saved)
+            tracks, own = dispatcher.call(link, [plane.pixels for plane in own_planes], poll)
         except (_NotTracked, WorkerDied, MemoryError) as error:
             fault = (
                 error if isinstance(error, _NotTracked) else "ran out of memory while its cells were linked"
@@ -159,14 +159,13 @@ def track_movies(
             for index in members.values():
                 planes[index] = _with_problem(planes[index], f"{movie.path} {fault}, so it was not tracked.")
             continue
-        interval_s = batch.tracking.frame_interval_s or calibration.frame_interval_s
+        interval_s = batch.tracking.frame_interval_s or present[0].calibration().frame_interval_s
         tracked.append(TrackedMovie(movie.name, tracks, tuple(movie.frames), interval_s))
         for t, index in members.items():
-            file = files.get(index)
             planes[index] = replace(
                 planes[index],
                 frame=MovieFrame(movie.name, t, interval_s and round(t * interval_s / 60, 6)),
-                candidates=file and replace(file, chosen=tracks.cell_ids[tracks.rows_in(t)]),
+                candidates=own[t],
             )
     return planes, tracked
 
@@ -185,21 +184,19 @@ def write_ctc_folders(
     for done, movie in enumerate(movies):
         report(Progress("Writing tracks", done / len(movies)))
         files = [None if index is None else planes[index].candidates for index in movie.entries]
-        _write_ctc_folder(out / CTC / movie.name, movie.tracks, files, exporter)
+        cells_in = partial(_cells_in, files)
+        tracks, inferred = infer_unseen(movie.tracks, cells_in, _open_frames(files))
+        frames = map(cells_in, range(len(files)))
+        write_ctc(out / CTC / movie.name, tracks, frames, inferred=inferred, exporter=exporter)
 
 
-def _write_ctc_folder(
-    folder: Path, tracks: Tracks, files: Sequence[CandidatesFile | None], exporter: Exporter
-) -> None:
-    nothing = Cells(next(filter(None, files)).frame().shape)
+def _cells_in(files: _FrameFiles, t: int) -> Cells:
+    return file.found()[0].cells if (file := files[t]) else Cells(next(filter(None, files)).frame().shape)
 
-    def cells_in(t: int) -> Cells:
-        return file.found()[0].cells if (file := files[t]) else nothing
 
-    # Cells that the user gave or saw have no scores. Nothing is added to them.
-    open_frames = {t for t, file in enumerate(files) if file and np.isfinite(file.frame().scores).any()}
-    tracks, inferred = infer_unseen(tracks, cells_in, open_frames)
-    write_ctc(folder, tracks, map(cells_in, range(len(files))), inferred=inferred, exporter=exporter)
+def _open_frames(files: _FrameFiles) -> set[int]:
+    """Cells that the user gave or saw have no scores. Tracking adds nothing to them, and parts none."""
+    return {t for t, file in enumerate(files) if file and np.isfinite(file.frame().scores).any()}
 
 
 def _with_problem(plane: PlannedPlane, problem: str) -> PlannedPlane:
@@ -264,12 +261,23 @@ def _find_in_frame(context: RunContext, task: _FrameTask, image: ImageFile, repo
     return Outcome()
 
 
-def _link(
-    files: Sequence[CandidatesFile | None],
-    spacing: Sequence[float] | None,
-    pins: Sequence[LinkPin],
-    saved: Path,
-) -> Tracks:
+def _link_and_part(
+    files: _FrameFiles, pins: Sequence[LinkPin], saved: Path
+) -> tuple[Tracks, list[CandidatesFile | None]]:
+    """The tracks, and the files again, each with the cells that are in them."""
+
+    def with_cells(tracks: Tracks, parted: Mapping[int, Sequence[Cell]]) -> list[CandidatesFile | None]:
+        return [
+            file and replace(file, chosen=tracks.cell_ids[tracks.rows_in(t)], parted=tuple(parted.get(t, ())))
+            for t, file in enumerate(files)
+        ]
+
+    tracks = _link(files, pins, saved)
+    tracks, parted = part_clumps(tracks, partial(_cells_in, with_cells(tracks, {})), _open_frames(files))
+    return tracks, with_cells(tracks, parted)
+
+
+def _link(files: _FrameFiles, pins: Sequence[LinkPin], saved: Path) -> Tracks:
     key = fingerprint(files, pins)
     with (
         suppress(OSError, ValueError, EOFError, KeyError, BadZipFile),
@@ -279,6 +287,7 @@ def _link(
         if stored["key"] == key:
             count, *arrays, gaps = (stored[field.name] for field in fields(Tracks)[:-1])
             return Tracks(int(count), *arrays, gaps=tuple(gaps.tolist()))  # type: ignore[misc]
+    spacing = next(filter(None, files)).spacing()
     tracks = link_cells((each.frame() if each else None for each in files), spacing=spacing, pins=pins)
     if tracks.is_optimal:
         with replacing(saved) as scratch:

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
-from cellsel_core.arrays import NONE, BoolArray, FloatArray, IntArray
+from cellsel_core.arrays import BoolArray, FloatArray
 from cellsel_core.cells import Cell, Cells
 from cellsel_core.geometry import Box, Region
 from cellsel_core.tracking.tracks import Tracks
@@ -31,9 +31,8 @@ def infer_unseen(
     """
     cells_in = lru_cache(_FRAMES_IN_MEMORY)(cells_in)
     frames, previous, centres = tracks.frames, tracks.previous, tracks.centres
-    goes_on = (previous != NONE) & (tracks.successor_counts[previous] == 1)
     unseen = defaultdict(list)
-    for after in np.flatnonzero(goes_on & (frames - frames[previous] > 1)).tolist():
+    for after in tracks.resumptions.tolist():
         for t in range(frames[previous[after]] + 1, frames[after]):
             if t in open_frames and t not in tracks.gaps:
                 unseen[t].append(after)
@@ -56,7 +55,7 @@ def infer_unseen(
                 region.paint(is_taken, field, True)
                 inferred[t].append(Cell(number, region))
                 added.append((t, number, after, centre))
-    return (_with_rows(tracks, *map(np.array, zip(*added, strict=True))) if added else tracks), dict(inferred)
+    return tracks.with_rows(added), dict(inferred)
 
 
 def _free_part(region: Region, is_taken: BoolArray) -> Region | None:
@@ -67,19 +66,3 @@ def _free_part(region: Region, is_taken: BoolArray) -> Region | None:
     areas = np.bincount(pieces.ravel(), minlength=2)[1:]
     is_enough = areas.max() >= _LEAST_FREE * region.area
     return Region.from_mask(pieces == areas.argmax() + 1, *box.start) if is_enough else None
-
-
-def _with_rows(
-    tracks: Tracks, frames: IntArray, ids: IntArray, afters: IntArray, centres: FloatArray
-) -> Tracks:
-    """Each new row goes into the link that leads to its row of `afters`. They come in order of time."""
-    previous = np.append(tracks.previous, np.full(len(frames), NONE))
-    for row, after in enumerate(afters.tolist(), start=len(tracks.frames)):
-        previous[row], previous[after] = previous[after], row
-    frames = np.append(tracks.frames, frames)
-    order = np.argsort(frames, kind="stable")
-    ids, centres = np.append(tracks.cell_ids, ids), np.vstack([tracks.centres, centres])
-    number = np.append(np.argsort(order), NONE)
-    return Tracks.certain(
-        tracks.frame_count, frames[order], ids[order], centres[order], number[previous[order]]
-    )

@@ -14,6 +14,7 @@ from cellsel_core.cells import Cells
 from cellsel_core.errors import CellSelError
 from cellsel_core.progress import Progress, Reporter, part_of, silent
 from cellsel_core.tracking.candidates import MovieCandidates
+from cellsel_core.tracking.clumps import Clumps
 from cellsel_core.tracking.frames import FrameCells
 from cellsel_core.tracking.pins import LinkPin, PinnedRows
 from cellsel_core.tracking.scoring import Scoring
@@ -30,6 +31,7 @@ _LOOK_AHEAD = 5
 _LEARNING_SPANS = 2
 _NEIGHBOURHOOD_CELLS = 60
 _PINNED_SCORE = 50.0
+_MENDED_CONFIDENCE = 0.7
 
 
 def link_cells(
@@ -104,6 +106,7 @@ class Linker:
             self._scoring = self._scoring.adapted(movie, self._trusted_events())
             self._is_chosen[:], self._previous[:] = False, NONE
             self._sweep(spans, part_of(report, share, 1))
+            self._mend_clumps(np.arange(len(movie)))
         self.tracks = self.relink(pins)
 
     @property
@@ -135,9 +138,16 @@ class Linker:
         changed.update(*old.unlinked ^ new.unlinked)
         self._pinned = new
         if changed:
-            self._solve(self._neighbourhood(np.array(sorted(changed))))
+            self._solve(free := self._neighbourhood(np.array(sorted(changed))))
+            self._mend_clumps(np.union1d(free, earlier[1][free][earlier[1][free] != NONE]))
         rows = np.flatnonzero(np.any([*map(np.not_equal, earlier, self._solution)], axis=0))
         return _Before(rows, [each[rows] for each in earlier], old, was_optimal)
+
+    def _mend_clumps(self, rows: IntArray) -> None:
+        """Look again at the endings and divisions at these rows. What that changes is open to doubt."""
+        clumps = Clumps(self._movie, self._is_chosen, self._previous, self._pinned)
+        for end, start in clumps.mend(rows):
+            self._confidences[1, end] = self._confidences[0, start] = _MENDED_CONFIDENCE
 
     def _spans(self) -> list[tuple[int, int]]:
         """Ranges of steps. Each begins within the last, whose end was solved without knowing what follows."""

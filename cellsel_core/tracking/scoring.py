@@ -25,8 +25,8 @@ _MOST_EXAMPLES = 20_000
 _SMALLEST_STEP = 0.03
 _STEP_MARGIN = 1.5
 """The usual step is that of a cell at rest, but those that go astray are on the move."""
-_START_COST, _END_COST, _EDGE_DISCOUNT = 7.0, 8.0, 5.0
-_UNSEEN_COST, _DIVISION_COST = 6.0, 6.0
+_START_COST, _END_COST, _EDGE_DISCOUNT = 12.0, 13.0, 9.0
+_UNSEEN_COST, _DIVISION_COST = 5.0, 6.0
 _LOOKS_WEIGHT, _DIVISION_LOOKS_WEIGHT = 0.4, 0.75
 """Below 1, since size, shape and brightness are not independent evidence."""
 _LEAST_LIKENESS = -1.5
@@ -36,6 +36,8 @@ _COVER_BONUS = 14.0
 """For covering what the model found, in any outline. A real cell is seldom dropped for lack of a link."""
 _PIECE_HANDICAP = 0.3
 """The share of a usual link's score that each cell pays, or two halves would earn twice what a whole does."""
+_FAINT_COST, _BEST_FAINT_LINK = 0.3, 0.2
+"""A chain of candidates where the model found nothing always loses a little: it can only join tracks."""
 
 
 class Spread(NamedTuple):
@@ -152,7 +154,8 @@ class Scoring:
 
     def cells(self, movie: MovieCandidates, rows: IntArray) -> FloatArray:
         by_model = _MODEL_WEIGHT * np.minimum(movie.scores[rows], _SUREST_CELL).astype(float)
-        return np.asarray(by_model + _COVER_BONUS * movie.shares[rows] - _PIECE_HANDICAP * self.usual_link)
+        seen = by_model + _COVER_BONUS * movie.shares[rows] - _PIECE_HANDICAP * self.usual_link
+        return np.where(movie.shares[rows] == 0, -_FAINT_COST, seen)
 
     def end_costs(self, movie: MovieCandidates, rows: IntArray) -> tuple[FloatArray, FloatArray]:
         """What it costs for a track to start at each cell, and to end there. The edge makes both cheap."""
@@ -167,11 +170,10 @@ class Scoring:
         changes = _changes(movie, sources, targets)
         likeness = self.change.log_density(changes) - self.difference.log_density(changes)
         motion = _log_density_of_moves(_moves(movie, sources, targets), self.step * _STEP_MARGIN)
-        return (
-            motion
-            + np.logaddexp(_LOOKS_WEIGHT * likeness, _LEAST_LIKENESS)
-            - self._gap_costs(movie, sources, targets)
-        )
+        scores = motion + np.logaddexp(_LOOKS_WEIGHT * likeness, _LEAST_LIKENESS)
+        faint_ends = (movie.shares[sources] == 0).astype(int) + (movie.shares[targets] == 0)
+        scores = np.minimum(scores, np.choose(faint_ends, [scores, scores / 2, _BEST_FAINT_LINK]))
+        return np.asarray(scores - self._gap_costs(movie, sources, targets))
 
     def divisions(self, movie: MovieCandidates, events: IntArray) -> FloatArray:
         midpoints, partings, looks = _division_features(movie, events)

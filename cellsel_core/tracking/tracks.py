@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -91,8 +91,39 @@ class Tracks:
     def division_count(self) -> int:
         return int((self.successor_counts > 1).sum())
 
+    @property
+    def resumptions(self) -> IntArray:
+        """The rows at which a track goes on after frames in which its cell was not seen."""
+        goes_on = (self.previous != NONE) & (self.successor_counts[self.previous] == 1)
+        return np.flatnonzero(goes_on & (self.frames - self.frames[self.previous] > 1))
+
+    def with_rows(self, added: Sequence[tuple[int, int, int, FloatArray]]) -> Tracks:
+        """With more cells, under the same track ids.
+
+        Each is its frame, its id, the one of `resumptions` whose gap it lies in, and its centre. Those of one
+        gap come in order of time.
+        """
+        if not added:
+            return self
+        frames, ids, afters, centres = map(np.array, zip(*added, strict=True))
+        previous = np.append(self.previous, np.full(len(added), NONE))
+        for row, after in enumerate(afters.tolist(), start=len(self.frames)):
+            previous[row], previous[after] = previous[after], row
+        frames = np.append(self.frames, frames)
+        order, confidences = np.argsort(frames, kind="stable"), self.start_confidences[afters]
+        return replace(
+            self,
+            frames=frames[order],
+            cell_ids=np.append(self.cell_ids, ids)[order],
+            centres=np.vstack([self.centres, centres])[order],
+            previous=np.append(np.argsort(order), NONE)[previous[order]],
+            start_confidences=np.append(self.start_confidences, confidences)[order],
+            end_confidences=np.append(self.end_confidences, confidences)[order],
+        )
+
     def rows_in(self, frame: int) -> slice:
-        return slice(*np.searchsorted(self.frames, [frame, frame + 1]).tolist())
+        # With another type, NumPy would convert every row first.
+        return slice(*np.searchsorted(self.frames, np.array([frame, frame + 1], self.frames.dtype)).tolist())
 
     def rows_of(self, track: int) -> IntArray:
         """A track's rows, from first to last."""

@@ -14,7 +14,10 @@ from cellsel_core.batch import tracking
 from cellsel_core.batch.movies import find_movies
 from cellsel_core.files.ctc import read_ctc, write_ctc
 from cellsel_core.images.plane import Position
+from cellsel_core.results.measuring import FoundCells
+from cellsel_core.results.records import Origin
 from cellsel_core.tracking.simulation import simulate_movie
+from tracking.test_clumps import APART, TOGETHER, disc
 
 
 @pytest.fixture(scope="module")
@@ -143,3 +146,21 @@ def test_an_unseen_cell_is_inferred_in_the_masks_only_and_never_among_given_cell
     save_frames("b", labels)
     cellsel("track b --labels -o given")
     assert tifffile.imread("given/ctc/b/mask002.tif")[centre] == 0
+
+
+def test_a_parted_clump_is_measured_as_two_cells(cellsel, monkeypatch):
+    def find(context, task, *_):
+        labels = tifffile.imread(task.plane.job.path)
+        return {"cells": FoundCells(Cells.from_labels(labels))}, Origin({}, "")
+
+    monkeypatch.setattr(tracking, "find_objects", find)
+    late = np.where(disc(90, 110), 9, APART)
+    save_frames("a", [each.astype("u1") for each in [APART] * 3 + [TOGETHER] * 4 + [late] * 3])
+    cellsel("track a --cell-size 16 -o out")
+    tracks = rows_of("out/tracks.csv")
+    assert [(row["image"], row["frames_seen"]) for row in tracks] == [("t1.tif", "10")] * 6 + [
+        ("t8.tif", "3")
+    ]
+    pair = [row for row in rows_of("out/cells.csv") if row["t"] == "5" and row["track"] in "12"]
+    assert [float(row["area_px"]) for row in pair] == pytest.approx([197, 197], abs=5)
+    assert len(np.unique(tifffile.imread("out/ctc/a/mask004.tif"))) == 7
