@@ -89,8 +89,8 @@ def _unexplained_newcomers(
 ) -> dict[int, int]:
     """A lasting cell that appears in mid-field, beside one that goes on, is likely a missed daughter."""
     firsts, lasts = families.first_rows[1:], families.last_rows[1:]
-    centres, frames = tracks.centres[firsts], tracks.frames[firsts]
-    is_inside = np.minimum(centres, shape - centres).min(axis=1) > width_px / 2
+    centres, frames = tracks.centres[firsts, -2:], tracks.frames[firsts]
+    is_inside = np.minimum(centres, shape[-2:] - centres).min(axis=1) > width_px / 2
     is_lasting = tracks.frames[lasts] >= np.minimum(frames + 2, tracks.frame_count - 1)
     found = {}
     for row in firsts[(tracks.previous[firsts] == NONE) & (frames > 0) & is_inside & is_lasting].tolist():

@@ -9,13 +9,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
-from cellsel_app.window.document.images import regroup
+from cellsel_app.window.document.images import choose_slices, regroup
 from cellsel_core.batch.executors import Workers
+from cellsel_core.batch.running import run_batch
+from cellsel_core.project.batching import batch_of
 from cellsel_core.project.storage import tables
 from cellsel_core.tracking.families import TRACK_COLOURS
 from results.lab import rows_of
 from results.test_lineages import FRAMES, SHAPE, centres_in, save_movie
 from scenes import disc_labels, photograph
+from volumes.test_volume_tracking import stack_at
 from window.test_results_panel import measured
 
 SHIFT, ALT = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.AltModifier
@@ -248,3 +251,28 @@ def test_numbered_frames_become_a_movie_whose_corrections_outlive_training(app, 
     app.press("Track")
     assert corrected() == (2, 2, 1)
     assert not np.array_equal(linked(app).tracks.centres, before.centres)
+
+
+def test_a_movie_of_stacks_is_tracked_and_mended_slice_by_slice(app, monkeypatch):
+    monkeypatch.setattr(Workers, "processes_for", lambda *_: 0)
+    stacks = np.stack([stack_at(t) for t in range(3)])
+    app.folder.mkdir(exist_ok=True)
+    metadata = {"axes": "TZYX", "unit": "micron", "spacing": 2}
+    tifffile.imwrite(app.folder / "a.tif", stacks, imagej=True, metadata=metadata, resolution=(2, 2))
+    app.drop(app.folder / "a.tif")
+    app.wait(lambda: app.space and app.document.entry)
+    choose_slices(app.document, "3d")
+    app.wait(lambda: app.document.volume)
+    app.press("Track")
+    app.press("Track the cells")
+    tracks, panel = linked(app).tracks, app.space.track
+    assert [track[1:3] for track in tracks.lineage] == [(0, 2)] * 3
+    # Two balls lie above each other, so the slice says which one a click means.
+    for row in (row for row in range(3, 6) if tracks.centres[row, 1] < 30):
+        panel.mending.show_cell(row)
+        app.wait(lambda row=row: panel.mending.row_at((16, 19)) == row)
+        assert app.document.z == round(tracks.centres[row, 0])
+    panel.mending.unlink(row)
+    app.wait(lambda: len(linked(app).tracks.lineage) == 4)
+    (movie,) = run_batch(batch_of(app.project), app.folder / "out").movies
+    assert movie.tracks.lineage == linked(app).tracks.lineage

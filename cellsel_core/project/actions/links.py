@@ -29,8 +29,7 @@ def has_movies(project: Project) -> bool:
 
 
 def _can_be_tracked(entry: ImageEntry) -> bool:
-    """A project does not track cells in 3-D."""
-    return bool(entry.series) and entry.reading.t is None and not entry.is_3d
+    return bool(entry.series) and entry.reading.t is None
 
 
 def tracking_of(project: Project) -> Tracking | None:

@@ -25,8 +25,10 @@ def link(send: Send, files: _FrameFiles, pins: Sequence[LinkPin]) -> None:
         _latest.clear()
         frames = [file.frame() if file else None for file in files]
         seen = [frame for frame in frames if frame is not None]
-        linker = Linker(frames, spacing=next(filter(None, files)).calibration().pixel_size, report=send)
-        sizes = [size for frame in seen[:: 1 + len(seen) // 8] for size in frame.sizes.tolist()]
+        spacing = next(filter(None, files)).spacing()
+        linker = Linker(frames, spacing=spacing, report=send)
+        depth = spacing[0] / spacing[-1] if spacing and len(spacing) == 3 else 1
+        sizes = [depth * size for frame in seen[:: 1 + len(seen) // 8] for size in frame.sizes.tolist()]
         _latest[files] = linker, seen[0].shape, typical_width_px(sizes, len(seen[0].shape))
     linker, shape, width_px = _latest[files]
     send(LinkedMovie.of(linker.relink(pins), shape, width_px, pins, linker.unplaced_pins))

@@ -59,14 +59,15 @@ class MovieLayer:
             span = linked.tracks.rows_in(shown.number)
             rows = np.arange(span.start, span.stop)
             self._paint_cells(painter, view, shape, shown, linked, rows)
-            box, centres = view.box.grown(round(linked.cell_size_px)), linked.tracks.centres[rows]
-            rows = rows[((centres >= box.start) & (centres < box.stop)).all(axis=1)]
+            box, centres = view.box.grown(round(linked.cell_size_px)), linked.tracks.centres[rows, -2:]
+            is_in_slice = np.isin(linked.tracks.cell_ids[rows], shown.ids)
+            rows = rows[((centres >= box.start) & (centres < box.stop)).all(axis=1) & is_in_slice]
             if self.has_trails:
                 _paint_trails(painter, view, linked, rows)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._paint_selection(painter, view, linked)
             for row in rows if scene.has_numbers and len(rows) <= _MOST_NUMBERS else ():
-                corner = view.spot(tuple(linked.tracks.centres[row]))
+                corner = view.spot(tuple(linked.tracks.centres[row, -2:]))
                 decorations.tag(painter, corner, str(linked.tracks.track_ids[row]), theme.SELECTED)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         time = time_in_words(shown.number, interval) if (interval := self._session.frame_interval_s) else ""
@@ -127,7 +128,7 @@ class MovieLayer:
             return
         rows = [row, *successors(tracks, row)]
         start, *ends = view.spots(
-            tracks.centres[rows] + tracks.drift[frame] - tracks.drift[tracks.frames[rows]]
+            (tracks.centres[rows] + tracks.drift[frame] - tracks.drift[tracks.frames[rows]])[:, -2:]
         )
         ring, lines, radius = QPainterPath(), QPainterPath(), linked.cell_size_px / 2 * view.scale
         ring.addEllipse(start, radius, radius)
@@ -140,13 +141,15 @@ class MovieLayer:
             decorations.stroke(painter, lines, theme.SELECTED)
         newcomer = linked.newcomers.get(row) if mending.is_asking else None
         if newcomer is not None and tracks.frames[newcomer] == frame:
-            spot = view.spot(tuple(tracks.centres[newcomer])) + QPointF(radius, radius) / 2
+            spot = view.spot(tuple(tracks.centres[newcomer, -2:])) + QPointF(radius, radius) / 2
             decorations.tag(painter, spot, f"{tracks.track_ids[newcomer]}: new", theme.SELECTED)
 
 
 def _paint_trails(painter: QPainter, view: View, linked: LinkedMovie, rows: IntArray) -> None:
     steps, owners = trail_segments(linked.tracks, rows, min(TRAIL_STEPS, _MOST_STEPS // max(1, len(rows))))
-    lines = (((steps + 0.5) * view.zoom + (view.top, view.left)) / view.ratio)[..., ::-1].reshape(-1, 4)
+    lines = (((steps[..., -2:] + 0.5) * view.zoom + (view.top, view.left)) / view.ratio)[..., ::-1].reshape(
+        -1, 4
+    )
     colours, is_few = linked.families.colours[owners], len(rows) * TRAIL_STEPS <= _MOST_SMOOTH_STEPS
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     for number, colour in enumerate(TRACK_COLOURS):

@@ -127,12 +127,14 @@ class Mending(QObject):
         self._canvas.setFocus()
         self._player.seek(max(int(self.tracks.frames[involved].max()), int(self.tracks.frames[row]) + 1))
         self.select(row, is_asking=True)
+        self._show_slice_of(involved[-1])
         assert self._session.linked
         self._canvas.show_box(self._box_at(row).grown(round(self._session.linked.cell_size_px / 2)))
 
     def show_cell(self, row: int) -> None:
         self._player.seek(int(self.tracks.frames[row]))
         self.select(row)
+        self._show_slice_of(row)
         if self._box_at(row).clipped(self._canvas.view.box).is_empty:
             self._centre_on(row)
 
@@ -176,7 +178,11 @@ class Mending(QObject):
         )
 
     def _box_at(self, row: int) -> Box:
-        return Box.at(*self.tracks.centres[row].tolist())
+        return Box.at(*self.tracks.centres[row, -2:].tolist())
+
+    def _show_slice_of(self, row: int) -> None:
+        if len(centre := self.tracks.centres[row]) == 3:
+            self._canvas.document.go_to_slice(round(float(centre[0])))
 
     def _centre_on(self, row: int) -> None:
         view = self._canvas.view
@@ -185,7 +191,8 @@ class Mending(QObject):
     def _follow_cell(self) -> None:
         if self.is_following and self._session.linked and (row := self.selected) is not None:
             line = self._session.linked.line_through(row)
-            self._centre_on(line[np.abs(self.tracks.frames[line] - self.frame).argmin()])
+            self._centre_on(row := line[np.abs(self.tracks.frames[line] - self.frame).argmin()])
+            self._show_slice_of(row)
 
     def _follow_session(self) -> None:
         if self._session.linked is None:

@@ -21,6 +21,7 @@ from cellsel_core.arrays import IntArray
 from cellsel_core.batch.sources import PlaneSource
 from cellsel_core.corrections.packed_cells import NOTHING, PackedCells
 from cellsel_core.errors import CellSelError
+from cellsel_core.images.volume import Volume
 from cellsel_core.project.actions.links import at_frame, frame_count
 from cellsel_core.project.overview import shrunk
 
@@ -32,7 +33,10 @@ _LARGEST_SIDE, _READ_AHEAD, _REST_MS = 2048, 6, 250
 
 
 class LoadedFrame(NamedTuple):
-    """A frame's picture, which is null if it cannot be read, and its cells with their ids."""
+    """A frame's picture, which is null if it cannot be read, and its cells with their ids.
+
+    Of a stack, it is the displayed slice.
+    """
 
     number: int
     picture: QImage
@@ -63,7 +67,13 @@ class Player(QObject):
         self._document.place_changed.connect(self._follow_place)
         self._document.closing.connect(self._clock.stop)
         self._document.closing.connect(self._rest.stop)
-        for signal in session.changed, self._document.display.changed, self._document.plane_changed:
+        document = self._document
+        for signal in (
+            session.changed,
+            document.display.changed,
+            document.plane_changed,
+            document.slice_changed,
+        ):
             signal.connect(self.load)
 
     @property
@@ -104,7 +114,8 @@ class Player(QObject):
         side = max(document.project.images[movie.image].series[movie.position.series].shape)
         level = max(0, math.ceil(math.log2(side / _LARGEST_SIDE)), int(-math.log2(self._canvas.view.zoom)))
         styles, level = document.display.styles, min(level, int(math.log2(side)))
-        if (look := (movie, found, styles, level)) != self._look:
+        z = document.z if document.project.images[movie.image].is_3d else None
+        if (look := (movie, found, styles, level, z)) != self._look:
             self._look, self._reading = look, set()
             self._frames.clear()
         for frame in self._upcoming():
@@ -112,7 +123,7 @@ class Player(QObject):
                 self._reading.add(frame)
                 file = found.files[frame] if found else None
                 source = document.project.picture(at_frame(movie, frame))
-                read = partial(self._read, self._reading, source, file, styles, level)
+                read = partial(self._read, self._reading, source, z, file, styles, level)
                 document.threads.run(read, partial(self._on_read, self._reading, frame), lane="movie")
         self.shown = self._frames.get(self.frame, self.shown)
         self.moved.emit()
@@ -125,6 +136,7 @@ class Player(QObject):
         self,
         reading: set[int],
         source: PlaneSource,
+        z: int | None,
         file: CandidatesFile | None,
         styles: Sequence[ChannelStyle],
         level: int,
@@ -138,8 +150,11 @@ class Player(QObject):
         nothing = NOTHING, np.zeros(0, int)
         try:
             plane = self._document.files.plane(source)
+            z = z if isinstance(plane, Volume) else None
+            if isinstance(plane, Volume):
+                plane = plane.slice(z or 0)
             picture = composed(shrunk(plane, plane.box, level), styles)
-            return LoadedFrame(frame, picture, *(file.packed() if file else nothing))
+            return LoadedFrame(frame, picture, *(file.packed(z) if file else nothing))
         except CellSelError:
             return LoadedFrame(frame, QImage(), *nothing)
 

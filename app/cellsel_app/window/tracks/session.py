@@ -90,7 +90,7 @@ class TrackSession(QObject):
         self.is_busy, self.problem = False, ""
 
     def _follow_place(self) -> None:
-        place = None if (entry := self._document.entry) and entry.is_3d else self._document.place
+        place = self._document.place
         movie = at_frame(place, 0) if place and frame_count(self._document.project, place) > 1 else None
         if movie != self.movie:
             self.movie = movie
