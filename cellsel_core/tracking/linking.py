@@ -31,6 +31,8 @@ _LOOK_AHEAD = 5
 _LEARNING_SPANS = 2
 _NEIGHBOURHOOD_CELLS = 60
 _PINNED_SCORE = 50.0
+_COST_AT_BREAK = 3.0
+"""To start or end where the user broke a link. At the usual cost, a neighbour's track would be taken."""
 _MENDED_CONFIDENCE = 0.7
 
 
@@ -204,7 +206,7 @@ class Linker:
         number[rows] = np.arange(len(rows))
         is_pinned = np.isin(rows, self._pinned.rows)
         problem = LinkingProblem(
-            self._scoring.cells(movie, rows) - sum(self._scoring.end_costs(movie, rows)),
+            self._scoring.cells(movie, rows) - sum(self._end_costs(rows)),
             np.isposinf(movie.scores[rows]) | ~is_free[rows] | is_pinned,
             number[movie.within[rows]],
             number[events],
@@ -225,6 +227,12 @@ class Linker:
         for side, values in enumerate((starts, ends)):
             is_new = is_free[rows] | is_taken[1 - side :: 2]
             self._confidences[side, rows[is_new]] = values[is_new]
+
+    def _end_costs(self, rows: IntArray) -> tuple[FloatArray, FloatArray]:
+        start, end = self._scoring.end_costs(self._movie, rows)
+        sources, targets = np.reshape(list(self._pinned.unlinked), (-1, 2)).T
+        start[np.isin(rows, targets)] = end[np.isin(rows, sources)] = _COST_AT_BREAK
+        return start, end
 
     def _events(
         self, sources: IntArray, targets: IntArray, is_free: BoolArray
@@ -249,7 +257,7 @@ class Linker:
                 divisions.append(trios[scoring.might_divide(movie, trios)])
         pairs, trios = (each[is_free[each].any(axis=1)] for each in map(np.concatenate, (links, divisions)))
         first = min(sources[0], targets[0])
-        start, end = scoring.end_costs(movie, np.arange(first, max(sources[-1], targets[-1]) + 1))
+        start, end = self._end_costs(np.arange(first, max(sources[-1], targets[-1]) + 1))
         scores = np.concatenate([scoring.links(movie, *pairs.T), scoring.divisions(movie, trios)])
         scores += np.concatenate(
             [end[e[:, 0] - first] + start[e[:, 1:] - first].sum(axis=1) for e in (pairs, trios)]

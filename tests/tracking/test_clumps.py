@@ -82,3 +82,11 @@ def test_a_faint_trace_is_a_hill_of_the_map_clear_of_the_cells():
     labels, heights = faint_traces(inside, disc(30, 90))
     assert heights == pytest.approx([0.35], abs=0.01)
     assert ((labels > 0) & LEFT).sum() / ((labels > 0) | LEFT).sum() > 0.75
+
+
+def test_a_broken_link_takes_no_neighbours_track():
+    linker = Linker([labels_of(disc(80, 40 + 3 * t), disc(80, 70 + 3 * t)) for t in range(8)])
+    before = linker.tracks
+    last, after = before.rows_of(1)[3:5]
+    tracks = linker.relink([pin_on(before, "unlink", last, [after])])
+    assert np.flatnonzero(tracks.previous != before.previous).tolist() == [after]
