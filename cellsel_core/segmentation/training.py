@@ -210,7 +210,9 @@ def with_learner(
     return replace(
         model,
         learner=learner,
-        temperature=fit_temperature(samples, scores, method.usual_temperature, method.sharpness),
+        temperature=fit_temperature(
+            samples, scores, method.select, method.usual_temperature, method.sharpness
+        ),
         sharpness=method.sharpness,
         marks_found=share_of_marks_found(method, crops, samples, scores),
         training_appearances=tuple(map(Appearance.of, dict.fromkeys(crop.working for crop in crops))),
