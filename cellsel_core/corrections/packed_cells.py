@@ -120,6 +120,9 @@ class PackedCells:
 
     def taken(self, indices: IntArray) -> PackedCells:
         """Return the subset at `indices`, still packed."""
+        if not len(indices):
+            # No regions always have the arrays of a plane, so that they can be joined and drawn.
+            return NOTHING
         return PackedCells(self._runs_of(indices)[1], *(each[indices] for each in self.arrays[1:]))
 
     def near(self, box: Box) -> IntArray:

@@ -75,6 +75,15 @@ def test_packed_cells_and_their_sections_keep_every_voxel():
             assert np.array_equal(shown.section(index, axis).cells().labels(), labels.take(index, axis))
 
 
+def test_a_volume_is_drawn_and_corrected_after_its_only_mark_is_taken_back():
+    corrector = Corrector(SHAPE, PackedCells.of([]), 0)
+    corrector.apply({1: Mark(Role.OUTLINE, Region.from_box(Box(1, 2, 2, 3, 6, 6)))})
+    for _ in range(2):
+        canvas, places = np.zeros((8, 8), int), np.arange(8)
+        corrector.apply({}).section(2).packed_others.paint(canvas, places, places, np.zeros(0, int))
+        assert not canvas.any()
+
+
 @pytest.mark.parametrize(
     ("edit", "voxels"),
     [

@@ -120,6 +120,53 @@ def test_nuclei_in_3d_from_three_slices_with_corrections(app, here, cellsel, tmp
         assert np.array_equal(tifffile.imread(out / "labels/a.tif"), document.cells().labels())
 
 
+def test_any_run_of_gestures_on_a_stack_can_be_undone(app):
+    save_stack(app.folder / "a.tif", spacing=1.5)
+    app.open(app.folder)
+    app.press("1: DAPI")
+    app.press("Cells in 3-D")
+    app.wait(lambda: app.document.volume and app.document.cells())
+    app.press("Review")
+    app.settle()
+    document, rng = app.document, np.random.default_rng(1)
+    labels, first_step = document.cells().labels(), app.project.next_undo
+
+    def across(point):
+        app.drag([np.add(point, (0, by)) for by in (-14, 0, 14)])
+
+    def around(point):
+        app.circle(point, rng.uniform(5, 14))
+
+    def then(*keys):
+        return lambda point: (app.click(point), app.keys(*keys))
+
+    gestures = [
+        *((tool, app.click) for tool in "DXZ"),
+        *((tool, around) for tool in "PXW"),
+        *((tool, across) for tool in "LBE"),
+        ("A", lambda point: app.drag([np.subtract(point, 15), np.add(point, 15)])),
+        ("S", lambda point: (app.circle(point, 30), app.keys("M"))),
+        *(("S", then(key)) for key in ("R", "N", "Return", "Del", "Shift+X", "Shift+Up", "Shift+Down")),
+    ]
+    for number in rng.permutation(2 * len(gestures)):
+        tool, gesture = gestures[number // 2]
+        z, *point = TRUTH.cells[rng.integers(len(TRUTH))].region.centre
+        go_to(app, round(z))
+        app.keys(tool)
+        gesture(tuple(point))
+        app.settle()
+        cells = document.cells()
+        assert np.count_nonzero(cells.labels()) == sum(cell.region.area for cell in cells)
+        if number % 2 and app.project.next_undo is not first_step:
+            app.keys("Ctrl+Z")
+            app.settle()
+    assert len(app.marks) > 5
+    while app.project.next_undo is not first_step:
+        app.keys("Ctrl+Z")
+    app.settle()
+    assert np.array_equal(document.cells().labels(), labels)
+
+
 def test_classes_sizes_and_compartments_of_cells_in_3d(app, here, cellsel, tmp_path):  # noqa: F811
     save_stack(app.folder / "a.tif", spacing=1.5)
     app.open(app.folder)
