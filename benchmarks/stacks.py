@@ -1,7 +1,8 @@
 """Time `cellsel run --z 3d` on a simulated stack, with its peak memory, and look for seams.
 
-`small` is 64 x 512 x 512 and full of nuclei. `large` is 200 x 2048 x 2048 (1.7 GB on disk), with one dense
-part and scattered clusters. Both repeat one block of cells, so a seam makes one copy score worse.
+`small` is 64 x 512 x 512 and `dense` 192 x 1024 x 1024, both full of nuclei. `large` is 200 x 2048 x 2048
+(1.7 GB on disk), with one dense part and scattered clusters. All repeat one block of cells, so a seam makes
+one copy score worse.
 """
 
 import argparse
@@ -28,6 +29,7 @@ BLOCK = 64, 256, 256
 DENSE = list(product((4, 68, 132), (100, 356), (100, 356)))
 SIZES = {
     "small": ((64, 512, 512), list(product([0], (0, 256), (0, 256)))),
+    "dense": ((192, 1024, 1024), list(product((0, 64, 128), *[range(0, 1024, 256)] * 2))),
     "large": ((200, 2048, 2048), [*DENSE, (20, 1500, 300), (130, 700, 1450), (70, 1750, 1700)]),
 }
 """Each stack's shape, and the corners of its blocks."""

@@ -33,12 +33,14 @@ class PlannedPlane:
     shape: Shape
     series_name: str
     frame_interval_s: float | None = None
+    depth: int = 1
     frame: MovieFrame | None = None
     candidates: CandidatesFile | None = None
 
     @property
     def pixels(self) -> int:
-        return math.prod(self.shape)
+        """In all the slices of a volume."""
+        return self.depth * math.prod(self.shape)
 
 
 class _OpenedPlane(NamedTuple):
@@ -48,6 +50,7 @@ class _OpenedPlane(NamedTuple):
     shape: Shape = (0, 0)
     series_name: str = ""
     frame_interval_s: float | None = None
+    depth: int = 1
 
 
 def plan(jobs: Sequence[Job], report: Reporter) -> list[PlannedPlane]:
@@ -67,11 +70,11 @@ def plan(jobs: Sequence[Job], report: Reporter) -> list[PlannedPlane]:
         stamp = image_stamp(path, companions)
         positions = [each.job.position for each in planes if each.job.position]
         suffixes = dict(zip(positions, plane_suffixes(positions), strict=True))
-        for job, shape, series_name, interval in planes:
+        for job, shape, series_name, interval, depth in planes:
             job = job.with_default_group(condition, replicate)
             suffix = suffixes[job.position] if job.position else ""
             planned.append(
-                PlannedPlane(job, image.as_posix(), name + suffix, stamp, shape, series_name, interval)
+                PlannedPlane(job, image.as_posix(), name + suffix, stamp, shape, series_name, interval, depth)
             )
     # The second time point of `a.tif` would otherwise share its name with `a_t2.tif`.
     names = made_unique([each.name for each in planned])
@@ -105,4 +108,5 @@ def _planes_in(image: ImageFile, job: Job) -> Iterator[_OpenedPlane]:
             layout.shape,
             name,
             layout.calibration.frame_interval_s,
+            layout.size("Z") if job.reading.z == "3d" else 1,
         )

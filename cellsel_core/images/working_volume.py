@@ -24,7 +24,7 @@ _FADE_REACH = 40
 _DEEPEST_FADE, _SPECK_RATIO = 5, 4
 _ABOVE_NOISE = 12
 """In standard deviations. A slice that holds only noise has a spread of 8."""
-_NOISY, _DENOISING, _THIN_SLAB = 0.04, 1.2, 4.0
+_NOISY, _DENOISING, _THIN_SLAB = 0.028, 1.2, 4.0
 """A stack with more noise for its contrast is blurred by this sigma, and across slabs thinner than this."""
 
 
@@ -88,6 +88,13 @@ class WorkingVolume:
     def noise(self, box: Box) -> FloatArray:
         """(slab, channel), as `WorkingPlane.noise`."""
         return np.array([self._slab(index * self.thickness).noise for index in range(box[0], box[3])])
+
+    def fading(self, box: Box) -> FloatArray:
+        """(slab, channel): the contrast that normalising made up for, as a share of the stack's greatest."""
+        slabs = (self._slab(index * self.thickness) for index in range(box[0], box[3]))
+        return np.asarray(
+            [slab.levels.spread for slab in slabs] / self._contrast.spreads.max(axis=0), np.float32
+        )
 
     def to_working(self, points: FloatArray) -> FloatArray:
         """Move (point, 3) coordinates from full size to the grid, and inside it."""

@@ -20,9 +20,11 @@ _WIDEST_STEP = 6.0
 _INSIDE_POWER = 0.65
 _BLUR_REACH = 22
 """In working pixels: about one cell."""
-_LEAST_SHARE, _LEAST_SHARE_FROM_ABOVE = 0.36, 0.5
+_LEAST_SHARE, _LEAST_SHARE_FROM_ABOVE = 0.28, 0.5
 """With no side views, only the light tells where a cell ends."""
 _SOFTNESS, _DARK = 0.06, 0.02
+_NEW_RISE = 1.3
+"""Light that rises again by this factor, along z, is that of another cell."""
 
 
 def views(network: Network, image: FloatArray, z_step: float, is_empty: BoolArray) -> FloatArray:
@@ -34,7 +36,7 @@ def views(network: Network, image: FloatArray, z_step: float, is_empty: BoolArra
     slabs, _, rows, columns = image.shape
     has_sides = z_step <= _WIDEST_STEP and slabs > 2
     seen = np.zeros((1 + 2 * has_sides, 3, slabs, rows // VOXEL_SIDE, columns // VOXEL_SIDE), np.float32)
-    for some in _batches(~is_empty.all(axis=(1, 2))):
+    for some in _batches(np.asarray(~is_empty.all(axis=(1, 2)))):
         seen[0][:, some] = stack_probabilities(network, image[some], (VOXEL_SIDE, VOXEL_SIDE)).swapaxes(0, 1)
     if has_sides:
         seen[1] = _from_the_side(network, image, z_step, is_empty)
@@ -66,19 +68,25 @@ def _from_the_side(network: Network, image: FloatArray, z_step: float, is_empty:
     return np.asarray(linear_weights(places, len(maps)) @ maps.transpose(1, 2, 0, 3))
 
 
-def fused(seen: FloatArray, light: FloatArray | None, z_step: float) -> FloatArray:
+def fused(seen: FloatArray, light: FloatArray | None, fading: FloatArray, z_step: float) -> FloatArray:
     """(map, slab, row, column) from `views`. `light` is the normalised stain of cells that shine, if they do.
 
     Such a cell's blurred light looks like a cell on the slices above and below it. So a voxel is inside
-    only if it has a fair share of the brightness of the brightest one near it along z.
+    only if it has a fair share of the brightness of the brightest one along z: near it, or however far
+    off if the light falls all the way from there. `fading` is each slab's share of the full contrast.
     """
-    maps: FloatArray = seen.mean(axis=0)
+    # The view from above, which the network was trained on, counts as much as both others.
+    maps: FloatArray = (seen.sum(axis=0) + seen[0]) / (len(seen) + 1)
     # The views seldom agree on a rim or on a faint cell, so their mean would make cells too small.
     maps[0] **= _INSIDE_POWER
     if light is None:
         return maps
     light = ndimage.gaussian_filter(expanded(light), (1 / z_step, 1.2, 1.2))
     brightest = ndimage.maximum_filter1d(light, 2 * max(1, round(_BLUR_REACH / z_step)) + 1, axis=0)
+    # As it was recorded: once fading is made up for, the haze rises again at the top and the bottom.
+    recorded = light * fading[:, None, None]
+    for way in slice(None), slice(None, None, -1):
+        np.maximum(brightest, _peaks_before(recorded[way])[way] / fading[:, None, None], out=brightest)
     share = np.clip((light + _DARK) / (np.maximum(brightest, 0) + _DARK), 0, 1)
     in_focus = expit((share - (_LEAST_SHARE if len(seen) > 1 else _LEAST_SHARE_FROM_ABOVE)) / _SOFTNESS)
     for inside, weights in zip(maps[0], in_focus, strict=True):
@@ -88,6 +96,16 @@ def fused(seen: FloatArray, light: FloatArray | None, z_step: float) -> FloatArr
     maps[0] *= in_focus
     maps[2] *= in_focus * share
     return maps
+
+
+def _peaks_before(light: FloatArray) -> FloatArray:
+    """For each voxel, the brightest one before it along z from which the light falls without rising again."""
+    peaks, lowest = light.copy(), light[0]
+    for z in range(1, len(light)):
+        has_risen = light[z] + _DARK > _NEW_RISE * (lowest + _DARK)
+        np.maximum(peaks[z - 1], light[z], out=peaks[z], where=~has_risen)
+        lowest = np.where(peaks[z] > light[z], np.minimum(lowest, light[z]), light[z])
+    return peaks
 
 
 def shining_channels(network: Network, images: Sequence[FloatArray]) -> BoolArray:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from cellsel_core.arrays import NONE, BoolArray
+from cellsel_core.arrays import NONE, BoolArray, IntArray
 from cellsel_core.geometry import Box
 from cellsel_core.images.noise import featureless
 from cellsel_core.images.tiles import Tile, tiles
@@ -95,9 +95,9 @@ class _Scorer:
     def __call__(self, tile: Tile) -> ScoredTile:
         maps, view_count = self._maps(tile.crop)
         spacing, is_inside = self._grid.spacing, maps.inside > 0.5
-        leaves = np.full(is_inside.shape, NONE, np.int32)
+        leaves: IntArray = np.full(is_inside.shape, NONE, np.int32)
         if is_inside.any():
-            relief = ndimage.gaussian_filter(maps.border / 2 - maps.centre, 1.5 / spacing, mode="nearest")
+            relief = ndimage.gaussian_filter(maps.border / 2 - maps.centre, 1 / spacing, mode="nearest")
             leaves = basins(relief, is_inside)
         forest = mean_border_tree(leaves, maps.border, LARGEST_AREA**1.5 / spacing.prod())
         if not len(forest):
@@ -118,6 +118,7 @@ class _Scorer:
         seen = views(self._network, image, self._grid.z_step, is_empty)
         del image
         light = coarse[self._shining].mean(axis=0) if self._shining.any() else None
-        inside, border, centre = fused(seen, light, self._grid.z_step)
+        fading = self._grid.fading(box)[:, self._shining | (light is None)].mean(axis=1)
+        inside, border, centre = fused(seen, light, fading, self._grid.z_step)
         inside[is_empty] = 0
         return Maps(coarse, inside, border, centre), len(seen)

@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 import tifffile
+from scipy import ndimage
 
 from cellsel_core import Box, Cells, CellSelError, Example, Marks, Model, Settings, Volume, read_volume, train
+from cellsel_core.batch.jobs import Job
+from cellsel_core.batch.planning import plan
 from cellsel_core.evaluation.compare import evaluate
 from cellsel_core.geometry import Region
 from cellsel_core.images.reading import Reading, read_plane
 from cellsel_core.maps.simulator.stacks import sample_stack
+from cellsel_core.progress import silent
 from cellsel_core.segmentation import volume_analysis
 from cellsel_core.segmentation.alternatives import alternatives_for
 
@@ -52,6 +56,22 @@ def test_one_bright_speck_does_not_dim_the_whole_stack():
     stack = sample_stack(5, (32, 96, 96), z_step_px=2, stain="membrane", diameter_px=24)
     stack.image[:4, 0, 20:36, 20:36] = 15_000
     assert f1(MODEL.segment(volume_of(stack)), stack.labels) > 0.8
+
+
+def test_light_that_reaches_far_along_z_is_no_second_cell():
+    z, y, x = np.indices((24, 96, 96))
+    light, centres = np.zeros(z.shape), [(3, 24, 24), (4, 24, 70), (3, 70, 30), (14, 70, 30)]
+    for at, row, column in centres:
+        light += (np.hypot(y - row, x - column) < 10) / np.hypot(1, 1.2 * (z - at))
+    voxels = np.random.default_rng(0).poisson(20 + 2000 * ndimage.gaussian_filter(light, (0, 1, 1)))
+    found = MODEL.segment(Volume.from_stack(voxels, (4, 0.5, 0.5)))
+    assert sorted(np.rint([cell.region.centre for cell in found]).tolist()) == sorted(map(list, centres))
+
+
+def test_a_batch_weighs_a_stack_by_all_its_slices(tmp_path):
+    sample_stack(1, (6, 20, 30)).save(path := tmp_path / "a.tif")
+    for z, pixels in ("3d", 3600), ("max", 600):
+        assert [each.pixels for each in plan([Job(path, Reading(z=z))], silent)] == [pixels]
 
 
 @pytest.mark.parametrize("photons", [0, 0.2, 3, 200])
