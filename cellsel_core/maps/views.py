@@ -75,8 +75,7 @@ def fused(seen: FloatArray, light: FloatArray | None, fading: FloatArray, z_step
     only if it has a fair share of the brightness of the brightest one along z: near it, or however far
     off if the light falls all the way from there. `fading` is each slab's share of the full contrast.
     """
-    # The view from above, which the network was trained on, counts as much as both others.
-    maps: FloatArray = (seen.sum(axis=0) + seen[0]) / (len(seen) + 1)
+    maps: FloatArray = seen.mean(axis=0)
     # The views seldom agree on a rim or on a faint cell, so their mean would make cells too small.
     maps[0] **= _INSIDE_POWER
     if light is None:

@@ -97,7 +97,7 @@ class _Scorer:
         spacing, is_inside = self._grid.spacing, maps.inside > 0.5
         leaves: IntArray = np.full(is_inside.shape, NONE, np.int32)
         if is_inside.any():
-            relief = ndimage.gaussian_filter(maps.border / 2 - maps.centre, 1 / spacing, mode="nearest")
+            relief = ndimage.gaussian_filter(maps.border / 2 - maps.centre, 1.5 / spacing, mode="nearest")
             leaves = basins(relief, is_inside)
         forest = mean_border_tree(leaves, maps.border, LARGEST_AREA**1.5 / spacing.prod())
         if not len(forest):
