@@ -1,10 +1,12 @@
-"""What Windows needs of our files: it keeps some names for devices, and a dot hides nothing there."""
+"""What Windows needs: it keeps some names for devices, a dot hides nothing, and open files cannot move."""
 
 import ctypes
+import os
 import re
 import stat
 import sys
 from pathlib import Path
+from typing import BinaryIO
 
 _DEVICE = re.compile(r"^(con|prn|aux|nul|(com|lpt)[0-9¹²³])(?= *(\.|$))", re.IGNORECASE)
 
@@ -24,3 +26,22 @@ def hide(path: Path) -> None:
         attributes = system.GetFileAttributesW(str(path))
         if attributes != -1 and not attributes & stat.FILE_ATTRIBUTE_HIDDEN:
             system.SetFileAttributesW(str(path), attributes | stat.FILE_ATTRIBUTE_HIDDEN)
+
+
+def open_movable(path: Path) -> BinaryIO:
+    """Open a file for reading, and leave its owner free to rename or delete it meanwhile."""
+    return open(os.path.realpath(path), "rb", opener=_open_shared)
+
+
+def _open_shared(path: str, flags: int) -> int:
+    if sys.platform == "win32":
+        import msvcrt
+        from ctypes.wintypes import DWORD, HANDLE
+
+        reading, share_all, existing = DWORD(0x80000000), 7, 3
+        create = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+        create.restype = HANDLE
+        if (handle := create(path, reading, share_all, None, existing, 0, None)) == HANDLE(-1).value:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return msvcrt.open_osfhandle(handle, flags)
+    return os.open(path, flags)

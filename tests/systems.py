@@ -1,7 +1,9 @@
 """What the tests must do differently on Windows, and under Wine."""
 
 import ctypes
+import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -27,3 +29,16 @@ def move_users_folders(patch, folder, *kinds):
     for kind in kinds:
         for name in _VARIABLES[kind]:
             patch.setenv(name, str(folder))
+
+
+def as_a_new_user(patch, folder):
+    """No settings, log or documents. The cache stays, since workers that are already running share it."""
+    move_users_folders(patch, folder, "documents")
+    if sys.platform != "win32":
+        move_users_folders(patch, folder, "config", "log")
+        return
+    # One variable moves all three there, so the others are emptied instead.
+    ours = Path(os.environ["WIN_PD_OVERRIDE_LOCAL_APPDATA"], "CellSel")
+    for path in [*ours.glob("*"), *ours.glob("Logs/*")]:
+        if path.is_file():
+            path.unlink()

@@ -16,7 +16,8 @@ from cellsel_core.batch.running import run_batch
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.naming import output_names
 from cellsel_core.images.fields.grouping import group_files
-from cellsel_core.portability import unreserved
+from cellsel_core.images.reading import open_image
+from cellsel_core.portability import open_movable, unreserved
 from cellsel_core.project.project import Project
 from cellsel_core.project.workers.process import Worker
 from cellsel_core.results.export.headings import safe_file_name
@@ -71,6 +72,16 @@ def test_a_file_that_is_held_for_a_moment_is_replaced_and_one_that_stays_open_is
         with atomic.replacing(path) as scratch:
             scratch.write_bytes(b"new")
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"new"]
+
+
+def test_an_image_can_be_renamed_while_it_is_open(tmp_path):
+    tifffile.imwrite(path := tmp_path / "和平.tif", pixels := np.eye(8, dtype=np.uint8))
+    with open_image(path) as image:
+        path.rename(tmp_path / "b.tif")
+        plane = image.plane(*image.positions())
+        np.testing.assert_array_equal(plane.read(plane.box)[0], pixels)
+    with pytest.raises(FileNotFoundError):
+        open_movable(path)
 
 
 @on_windows

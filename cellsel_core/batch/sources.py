@@ -127,11 +127,16 @@ class OpenFiles:
         )
         return volume if plane.position.z is None else volume.slice(plane.position.z)
 
+    def release(self) -> None:
+        """Close the files until they are next read."""
+        with self._lock:
+            while self._files:
+                self._files.popitem()
+
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            while self._files:
-                self._files.popitem()
+            self.release()
 
     def _open(self, key: tuple[Path, Reading, str]) -> ImageFile:
         path, reading, _stamp = key

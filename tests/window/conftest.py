@@ -12,7 +12,7 @@ from cellsel_app.window import dialogs, problems, theme
 from cellsel_app.window.document.background import WorkerProcesses
 from cellsel_app.window.main_window import MainWindow
 from scenes import grid_of_discs
-from systems import move_users_folders
+from systems import as_a_new_user, move_users_folders
 
 PATIENCE_MS = 120_000
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -33,7 +33,7 @@ def workers(qapp, tmp_path_factory):
 @pytest.fixture
 def app(qtbot, workers, tmp_path, monkeypatch):
     """A `Driver` at the welcome screen. An unexpected error in the window fails the test."""
-    move_users_folders(monkeypatch, tmp_path / "user", "config", "log", "documents")
+    as_a_new_user(monkeypatch, tmp_path / "user")
     driver = Driver(qtbot, workers, tmp_path, monkeypatch)
     yield driver
     driver.window.close()
@@ -100,6 +100,12 @@ class Driver:
         self.wait(is_settled)
         self.canvas.repaint()
         QApplication.processEvents()
+
+    def close_project(self):
+        """Until the workers have let go of its images, too."""
+        workers = self.document.workers
+        self.keys("Ctrl+W")
+        self.wait(lambda: not (workers.searcher.is_busy or workers.clicks.is_busy))
 
     def unexpected(self):
         return problems.log_path().read_text() if problems.log_path().exists() else ""

@@ -93,7 +93,11 @@ def test_qupaths_nuclei_are_offered_and_fijis_jars_wait_for_consent(
     assert [mark.region.area for mark in app.marks] == [16]
 
     sent, link = [], app.space.review.fiji
-    monkeypatch.setenv("CELLSEL_FIJI", str(fiji_folder("exit 1", ["imagej-2.16.0.jar"])))
+    fiji = fiji_folder("exit 1", ["imagej-2.16.0.jar"])
+    (fiji / "java/bin").mkdir(parents=True)
+    for name in "java", "java.exe":
+        (fiji / "java/bin" / name).touch()
+    monkeypatch.setenv("CELLSEL_FIJI", str(fiji))
     monkeypatch.setattr(
         Bridge,
         "send",

@@ -3,7 +3,10 @@
 import csv
 import os
 import signal
+import sys
+from pathlib import Path
 
+import psutil
 import pytest
 import tifffile
 
@@ -186,10 +189,25 @@ def test_workers_that_die_are_started_again(app, workers):
     assert app.cell_at(centres[0]).region.area > 200
 
 
-@pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs a process to be paused")
+def test_no_process_holds_the_images_of_a_closed_project(app, workers):
+    first, _ = app.open_discs(2)
+    app.click(first[0])
+    app.settle()
+    app.close_project()
+    if sys.platform == "win32":
+        # Windows replaces no file that is open anywhere.
+        for name in "a.tif", "b.tif":
+            (new := app.folder / "new").touch()
+            new.replace(app.folder / name)
+    else:
+        processes = map(psutil.Process, (None, workers.searcher.pid, workers.clicks.pid))
+        held = [Path(file.path) for process in processes for file in process.open_files()]
+        assert [path for path in held if path.is_relative_to(app.folder)] == []
+
+
 def test_a_dot_a_correction_and_an_undo_never_wait_for_the_search(app, workers):
     (centres,) = app.open_discs()
-    os.kill(workers.searcher.pid, signal.SIGSTOP)
+    (searcher := psutil.Process(workers.searcher.pid)).suspend()
     try:
         app.click(centres[0])
         app.wait(lambda: not app.document.shown.unoutlined)
@@ -199,4 +217,4 @@ def test_a_dot_a_correction_and_an_undo_never_wait_for_the_search(app, workers):
         app.keys("Ctrl+Z")
         assert len(app.document.shown) == 12
     finally:
-        os.kill(workers.searcher.pid, signal.SIGCONT)
+        searcher.resume()

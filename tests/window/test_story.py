@@ -88,7 +88,7 @@ def test_the_whole_story(app, cellsel, tmp_path):
     assert (len(app.document.shown), app.cell_at(second[0]), app.cell_at(second[1])) == (17, None, None)
 
     # Fault 18.
-    app.keys("Ctrl+W")
+    app.close_project()
     moved = shutil.move(app.folder, tmp_path / "和平" / "Größe µm")
     app.open(moved)
     assert (app.document.names.of(app.document.place.image), len(app.document.shown)) == ("b.tif", 17)

@@ -10,6 +10,7 @@ import numpy as np
 from cellsel_core.arrays import Array
 from cellsel_core.images.formats.series import UNNAMED, OpenSource, Series
 from cellsel_core.images.units import even_step
+from cellsel_core.portability import open_movable
 
 if TYPE_CHECKING:
     from liffile import LifImageABC
@@ -23,7 +24,8 @@ AXES = {**{axis: axis for axis in "XYZTCS"}, EMISSION: "W", EXCITATION: "W", "M"
 def open_lif(source: OpenSource) -> list[Series]:
     from liffile import LifFile
 
-    file = source.resources.enter_context(LifFile(source.path))
+    stream = source.resources.enter_context(open_movable(source.path))
+    file = source.resources.enter_context(LifFile(stream))
     # Raw lifetime data, line scans and point spectra are not images.
     pictures = [image for image in file.images if not image.is_flim and _has_picture(image)]
     size = source.path.stat().st_size

@@ -16,6 +16,7 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.images.formats import micro_manager, tiff_damage, tiff_metadata, tiff_pages, tiff_slides
 from cellsel_core.images.formats.series import UNNAMED, FrameKey, OpenSource, Series
 from cellsel_core.images.formats.tiff_metadata import Description
+from cellsel_core.portability import open_movable
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffPageSeries
@@ -30,8 +31,9 @@ GREY_LIKE, RGB_LIKE = (0, 1, 3), (2, 6)
 def open_tiff(source: OpenSource) -> list[Series]:
     from tifffile import TiffFile
 
+    stream = source.resources.enter_context(open_movable(source.path))
     # Read as Micro-Manager's own format, each file of an acquisition would give the planes of all of them.
-    file = source.resources.enter_context(TiffFile(source.path, is_mmstack=False))
+    file = source.resources.enter_context(TiffFile(stream, is_mmstack=False))
     if tiff_damage.has_lost_pages(file) or tiff_damage.has_lost_tags(file):
         raise source.cut_off()
     if renamed := micro_manager.renamed_stack(file):

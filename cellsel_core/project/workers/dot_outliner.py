@@ -38,6 +38,10 @@ def warm_up(send: Send) -> None:
     outlines_of_dots(WorkingPlane(plane, 1.0), {0: (48, 48)}, [0])
 
 
+def release_files(send: Send) -> None:
+    _FILES.release()
+
+
 def prepare(send: Send, finder: Finder, source: PlaneSource) -> None:
     """Normalise a plane before its first dot. Errors are left for the searcher to report."""
     with suppress(CellSelError):

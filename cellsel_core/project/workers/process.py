@@ -100,6 +100,7 @@ class Worker:
         self._delivering = threading.RLock()
         self._pending: dict[int, _Callbacks] = {}
         self._tickets = count(1)
+        self._lanes: set[str] = set()
         self._process: Any = None
         self._outbox: SimpleQueue[Any] = SimpleQueue()
 
@@ -127,9 +128,15 @@ class Worker:
         if self._process is None:
             self._start()
         ticket = next(self._tickets)
+        self._lanes.add(lane)
         self._pending[ticket] = _Callbacks(replied, failed, ended)
         self._outbox.put((ticket, lane, task, arguments))
         return ticket
+
+    def ask_each_lane(self, task: str, *, failed: Callable[[Exception], None]) -> None:
+        """Queue a task behind all earlier ones, cancelled or not. It does not start the process."""
+        for lane in list(self._lanes):
+            self.ask(task, lane=lane, failed=failed)
 
     def cancel(self, ticket: int | None) -> None:
         if self._pending.pop(ticket or 0, None):
@@ -141,6 +148,7 @@ class Worker:
         No callback runs afterwards, so the program may exit and destroy their receiver.
         """
         self._pending.clear()
+        self._lanes.clear()
         if process := self._process:
             with self._delivering:
                 self._process = None

@@ -72,6 +72,10 @@ def warm_up(send: Send) -> None:
     cache.prune()
 
 
+def release_files(send: Send) -> None:
+    _FILES.release()
+
+
 def look_at(send: Send, view: Box) -> None:
     """Tiles are analysed from the view outwards."""
     _view[0] = view

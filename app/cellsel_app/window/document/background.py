@@ -136,6 +136,11 @@ class WorkerProcesses:
         if self.trainer.pid is None:
             self.trainer.ask("warm_up", failed=problems.report)
 
+    def release_files(self) -> None:
+        """While an image is open, its drive cannot be ejected, and Windows will not move its folder."""
+        for worker in self.searcher, self.clicks:
+            worker.ask_each_lane("release_files", failed=problems.report)
+
     def close(self) -> None:
         for worker in self.searcher, self.clicks, self.trainer, self.linker:
             worker.kill()

@@ -68,6 +68,7 @@ class Document(DocumentState):
         for part in self.training, self.live, self.survey, self.reviewing, self.classes:
             part.stop()
         self.files.close()
+        self.workers.release_files()
         self.project.close()
 
     def go_to(self, place: Place | None, object_type: int | None = None, *, afresh: bool = False) -> None:
