@@ -111,7 +111,7 @@ class Bench:
     def press(self, text):
         from PySide6.QtWidgets import QAbstractButton
 
-        next(each for each in self.window.findChildren(QAbstractButton) if each.text() == text).click()
+        next(each for each in self.space.findChildren(QAbstractButton) if each.text() == text).click()
 
     def close(self):
         self.window.close()
