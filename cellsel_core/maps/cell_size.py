@@ -110,8 +110,9 @@ def size_from_marks(examples: Sequence[Example], failed_sizes: Sequence[float] =
     uncut = [outline.area for outline, box in outlines if outline.box.clipped(box.grown(-1)) == outline.box]
     areas = uncut if len(uncut) >= _ENOUGH_OUTLINES else [outline.area for outline, _ in outlines]
     if all(isinstance(example.plane, VolumeSlice) for example in examples):
-        # Most slices cut a cell off its middle, and some only graze it.
-        areas = sorted(areas)[len(areas) // 2 :]
+        # Most slices cut a cell off its middle, and some only graze it. So the larger half counts, even if
+        # the image's edge cuts them: in a narrow stack, only the grazed ones fit.
+        areas = sorted(outline.area for outline, _ in outlines)[len(outlines) // 2 :]
     dotted = sorted((e for e in examples if e.marks.dots), key=lambda e: -len(e.marks.dots))[:_MOST_PLANES]
     if len(areas) >= _PLENTY_OF_OUTLINES or not dotted:
         return median_diameter(np.array(areas))

@@ -11,6 +11,7 @@ from cellsel_core.batch.planning import plan
 from cellsel_core.evaluation.compare import evaluate
 from cellsel_core.geometry import Region
 from cellsel_core.images.reading import Reading, read_plane
+from cellsel_core.maps.cell_size import size_from_marks
 from cellsel_core.maps.simulator.stacks import sample_stack
 from cellsel_core.progress import silent
 from cellsel_core.segmentation import volume_analysis
@@ -158,3 +159,11 @@ def test_outlined_tips_of_cells_are_not_taken_for_cells_that_the_model_misses():
     example = Example(volume_of(stack).slice(6), Marks(outlines=middles + tips))
     assert len(tips) == len(middles) > 1
     assert train([example], Settings(steps=3, cell_size_px=20)).marks_found == 1
+
+
+def test_the_size_of_cells_in_a_narrow_stack_is_not_that_of_their_tips():
+    volume = Volume.from_stack(np.zeros((3, 200, 50), np.uint16), (1, 1, 1))
+    tips = [Region.from_mask(np.ones((8, 8), bool)).moved(10 + 15 * at, 40) for at in range(10)]
+    cut = [Region.from_mask(np.ones((19, 36), bool)).moved(20 * at, 0) for at in range(10)]
+    example = Example(volume.slice(1), Marks(outlines=(*tips, *cut)))
+    assert size_from_marks([example]) == pytest.approx(2 * np.sqrt(19 * 36 / np.pi))
