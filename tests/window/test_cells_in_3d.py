@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QInputDialog
 
+from cellsel_app.window.image_list import summary_of
 from cellsel_core.cells import Cells
 from cellsel_core.corrections.sections import slices_of
 from cellsel_core.geometry import widest_slice
@@ -32,6 +33,7 @@ def dots_in(z):
 
 
 def go_to(app, z):
+    app.settle()
     app.space.plane_bar.sliders["z"].setValue(z)
     app.settle()
     assert app.document.z == z
@@ -95,7 +97,15 @@ def test_nuclei_in_3d_from_three_slices_with_corrections(app, here, cellsel, tmp
     QTest.mousePress(sides.xz, Qt.MouseButton.LeftButton, pos=ends[0])
     QTest.mouseRelease(sides.xz, Qt.MouseButton.LeftButton, pos=ends[1])
     assert len(document.shown) == count + 1
-    app.keys("Ctrl+Z", "X")
+    app.keys("S", "Esc")
+    for at, keys in (z - 1, Qt.KeyboardModifier.NoModifier), (z + 1, Qt.KeyboardModifier.ShiftModifier):
+        QTest.mouseClick(
+            sides.xz, Qt.MouseButton.LeftButton, keys, sides.xz.spot(volume, at, point[1]).toPoint()
+        )
+    app.keys("M")
+    assert document.shown.cell_at(z, *point).region == whole.region
+    go_to(app, z)
+    app.keys("Ctrl+Z", "Ctrl+Z", "X")
     app.click(point)
     app.settle()
     assert not document.shown.cell_at(slices[1], *point)
@@ -104,7 +114,9 @@ def test_nuclei_in_3d_from_three_slices_with_corrections(app, here, cellsel, tmp
     app.press("Reviewed")
     app.settle()
     assert measured(app) == f"{count - 1} cells in 1 image"
-    markers = app.space.results.markers
+    markers, drawer = app.space.results.markers, app.space.results.drawer
+    app.choose(drawer.tables, "Cells of this image")
+    assert drawer.table.rows.names[:2] == ["cell", "volume_um3"]
     measured(app, markers)
     app.choose(markers.choice, "Add Sox2")
     app.wait(markers.subtract.isVisible)
@@ -112,6 +124,9 @@ def test_nuclei_in_3d_from_three_slices_with_corrections(app, here, cellsel, tmp
     app.press("Remove", markers)
     measured(app)
     app.press("Run on all images and export…")
+    extras = app.space.results.dialog.extras
+    assert [extras[name].isVisible() for name in ("report", "geojson", "ome_zarr")] == [True, False, False]
+    assert summary_of(document.entry)[0] == "96×80×18"
     app.press("Export", app.space.results.dialog)
     app.dialog().close()
     assert_is_the_truth(app.folder / "images results", missing=1)

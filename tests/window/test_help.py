@@ -6,6 +6,7 @@ from PySide6.QtGui import QDesktopServices, QTextDocument
 from PySide6.QtTest import QTest
 
 from cellsel_app.manual import START_PAGE, Link, contents, read_page, search
+from cellsel_app.window.main_window import MainWindow
 from cellsel_app.window.menus import _HELP_PAGES
 from cellsel_core.images.fields.grouping import find_fields
 from cellsel_core.project import sample
@@ -92,3 +93,9 @@ def test_a_sample_is_read_without_questions_and_written_once(name, fields, tmp_p
 
 def test_an_unknown_sample_is_refused(cellsel):
     assert "the samples are count, classes, plate, slide, movie, stack." in cellsel("demo", "plates").err
+
+
+def test_the_first_window_leaves_room_for_its_title_bar(app, workers):
+    window = MainWindow(workers)
+    assert window.height() + 30 <= window.screen().availableSize().height()
+    window.close()

@@ -142,6 +142,8 @@ def test_the_doubtful_cells_of_all_images_are_walked_through_least_certain_first
         ("N", "Cell 1: the model is 55% sure."),
         ("Return", "A near miss: 40% likely to be a cell."),
         ("Return", "Cell 1: the model is 70% sure."),
+        ("Ctrl+Z", "A near miss: 40% likely to be a cell."),
+        ("Return", "Cell 1: the model is 70% sure."),
         ("Delete", "A near miss: 25% likely to be a cell."),
     ):
         app.keys(key)
@@ -207,3 +209,18 @@ def test_edits_in_real_imagej_come_back_as_one_undo_step(app, imagej, monkeypatc
     ]
     app.keys("Ctrl+Z")
     assert (app.document.cells().labels() == before).all()
+
+
+def test_undo_says_what_it_took_back_and_brings_it_into_sight(app):
+    (centres,) = app.open_discs()
+    app.click(centres[0])
+    app.settle()
+    fitted = app.canvas.view
+    app.keys("Ctrl+Z")
+    assert app.told == "Undone: add cell."
+    assert app.canvas.view == fitted
+    app.canvas.zoom(6, app.canvas.view.spot(centres[-1]))
+    assert not app.document.view.holds(*centres[0])
+    app.keys("Ctrl+Y")
+    assert app.told == "Redone: add cell."
+    assert app.document.view.holds(*centres[0])

@@ -39,7 +39,7 @@ def summary_of(entry: ImageEntry) -> list[str]:
     facts = entry.series[0]
     channels = ["RGB"] if facts.is_rgb else [f"{len(facts.channels)} ch"] * (len(facts.channels) > 1)
     return [
-        f"{facts.shape[1]}×{facts.shape[0]}",
+        "×".join(map(str, [*facts.shape[::-1], *[facts.slices] * (facts.slices > 1)])),
         *channels,
         *([f"{facts.pixel_size_um:.3g} µm"] if facts.pixel_size_um else []),
     ]

@@ -36,6 +36,8 @@ _CORE = "cellsel_core.project.actions.dataset", "cellsel_core.project.live_cells
 """These bring in most of the core, in a thread."""
 _PARTS = "document.document", "canvas.canvas", "dataset.panel", "review.panel", "results.panel", "opening"
 """These define Qt's classes, so the window's thread imports them, and handles events in between."""
+_FRAME = QSize(16, 48)
+"""Room for the title bar and borders, whose size is not known until the window is shown."""
 _LONGEST_TOAST = 130
 """In characters. A longer message gets a dialog, which stays until it is dismissed."""
 
@@ -69,7 +71,7 @@ class MainWindow(QMainWindow):
         self.menus = Menus(self, self._commands)
         problems.listeners.append(self.show_error)
         self.close_project()
-        self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+        self.resize((self.screen().availableSize() - _FRAME).boundedTo(QSize(1440, 900)))
         if isinstance(geometry := preferences().value("geometry"), QByteArray):
             self.restoreGeometry(geometry)
 

@@ -45,6 +45,10 @@ _FRAME_S = 0.02
 _REMOVE_MODIFIERS = Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.ControlModifier
 
 
+def is_drag(pressed_at: QPointF, spot: QPointF) -> bool:
+    return (spot - pressed_at).manhattanLength() > _DRAG_THRESHOLD_PX
+
+
 class Canvas(QWidget):
     tool_changed = Signal()
     pointer_moved = Signal()
@@ -213,7 +217,7 @@ class Canvas(QWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         spot = event.position()
         if self._stroke or self._pan_anchor is not None:
-            self._is_drag |= (spot - self._pressed_at).manhattanLength() > _DRAG_THRESHOLD_PX
+            self._is_drag |= is_drag(self._pressed_at, spot)
         if self._pan_anchor is not None:
             self.set_view(self.view.moved(spot - self._pan_anchor))
             self._pan_anchor = spot

@@ -22,9 +22,10 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from cellsel_app.window import theme
-from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.canvas.canvas import Canvas, is_drag
 from cellsel_app.window.canvas.decorations import pen, stroke, tag
 from cellsel_app.window.canvas.overlay import Overlay
+from cellsel_app.window.canvas.tools import Select
 from cellsel_app.window.canvas.view import View
 from cellsel_app.window.document.display import composed
 from cellsel_app.window.problems import guarded
@@ -112,7 +113,7 @@ class _SideView(QWidget):
     """The section across `axis`, drawn with z downwards. For yz, the painter then swaps x and y."""
 
     def __init__(self, sides: CanvasWithSides, axis: int) -> None:
-        super().__init__(sides, toolTip="Click or scroll to go to a slice. Split cuts a cell here too.")
+        super().__init__(sides, toolTip="Click or scroll to go to a slice. Select and Split work here too.")
         self._sides, self._canvas, self._document, self._axis = (
             sides,
             sides.canvas,
@@ -124,6 +125,7 @@ class _SideView(QWidget):
         self._drawn: object = None
         self._stroke: list[QPointF] = []
         self._anchor: int | None = None
+        self._pressed_at = QPointF()
         self.setAccessibleName(f"{self._name} view")
         self.hide()
 
@@ -153,7 +155,7 @@ class _SideView(QWidget):
                 tag(painter, QPointF(4, 4), self._name, theme.SELECTED)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._anchor = self._document.z
+        self._anchor, self._pressed_at = self._document.z, event.position()
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -164,9 +166,23 @@ class _SideView(QWidget):
             self._document.go_to_slice(round(self._point_at(volume, event.position())[0]))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if self._stroke and (volume := self._document.volume):
+        volume = self._document.volume
+        if volume and self._stroke:
             line = np.array([self._point_at(volume, spot) for spot in (*self._stroke, event.position())])
             guarded(lambda: self._document.volume_editor().split_in_view(line, self._axis, self.index))()
+        elif (
+            volume
+            and isinstance(tool := self._canvas.tool, Select)
+            and not is_drag(self._pressed_at, event.position())
+            and (shown := self._document.shown) is not None
+            and (
+                cell := shown.section(self.index, self._axis).cell_at(
+                    *self._point_at(volume, event.position())
+                )
+            )
+        ):
+            # A click beside all cells only goes to a slice, where the selected cell may be meant to end.
+            tool.choose({cell.id}, event.modifiers())
         self._stroke, self._anchor = [], None
         self.update()
 

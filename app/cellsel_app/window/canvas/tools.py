@@ -112,7 +112,9 @@ class Select(Tool):
     colour, cursor = theme.SELECTED, Qt.CursorShape.ArrowCursor
 
     def click(self, point: Dot, keys: Keys) -> None:
-        clicked = {cell.id} if (cell := self.cell_at(point)) else set()
+        self.choose({cell.id} if (cell := self.cell_at(point)) else set(), keys)
+
+    def choose(self, clicked: set[int], keys: Keys) -> None:
         self.document.select(self.document.selection ^ clicked if keys & Keys.ShiftModifier else clicked)
 
     def drag(self, points: FloatArray, keys: Keys) -> None:

@@ -61,17 +61,20 @@ class DatasetPanel(Panel):
         self._slices_to_all = button(
             "Use for all", self._choose_slices_of_all, "link", tip="Other stacks are counted in another way"
         )
-        self._slices_row = frame(row(label("Count in"), self.slices, self._slices_to_all))
+        captions = pixel_size, count_in, z_step = label("Pixel size"), label("Count in"), label("Z step")
+        for caption in captions:
+            caption.setMinimumWidth(max(each.sizeHint().width() for each in captions))
+        self._slices_row = frame(row(count_in, self.slices, self._slices_to_all))
         self.slices.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.z_step = NumberField(
             lambda step: images.reread(document, "change z step", document.displayed_images, z_step_um=step),
             "unknown",
         )
         self.z_step.setToolTip("The distance from one slice to the next")
-        self._z_step_row = frame(row(label("Z step"), self.z_step, label("µm"), None))
+        self._z_step_row = frame(row(z_step, self.z_step, label("µm"), None))
         self._details = card(
             self._facts,
-            row(label("Pixel size"), self.pixel_size, label("µm"), None, self._to_all),
+            row(pixel_size, self.pixel_size, label("µm"), None, self._to_all),
             self._slices_row,
             self._z_step_row,
         )

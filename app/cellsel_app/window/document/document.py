@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from cellsel_app.window import problems
@@ -17,7 +18,7 @@ from cellsel_app.window.document.training import Training
 from cellsel_core.batch.sources import ImageChanged, PlaneSource
 from cellsel_core.errors import CellSelError
 from cellsel_core.files.naming import full_path
-from cellsel_core.geometry import Box
+from cellsel_core.geometry import Box, footprint
 from cellsel_core.images.plane import Position
 from cellsel_core.images.volume import Volume
 from cellsel_core.project.overview import Overview
@@ -152,10 +153,10 @@ class Document(DocumentState):
         return images.get(full_path(path)) or next(linked, None)
 
     def undo(self) -> None:
-        self._undo_or_redo(self.project.next_undo, self.project.undo)
+        self._undo_or_redo(self.project.next_undo, self.project.undo, "Undone")
 
     def redo(self) -> None:
-        self._undo_or_redo(self.project.next_redo, self.project.redo)
+        self._undo_or_redo(self.project.next_redo, self.project.redo, "Redone")
 
     def _read(self, place: Place, source: PlaneSource) -> None:
         sections = [
@@ -197,10 +198,13 @@ class Document(DocumentState):
 
         self.threads.run(read, lambda got: on_read(*got), lambda error: on_read(None, error), "reading")
 
-    def _undo_or_redo(self, step: Step | None, move: Callable[[], None]) -> None:
-        """Make the move, and display the plane that it changed."""
+    def _undo_or_redo(self, step: Step | None, move: Callable[[], None], word: str) -> None:
+        """Make the move, say what it was, and display what it changed."""
+        if step is None:
+            return
         move()
-        sections = Change.of(step.values if step else {}).sections
+        self.message_posted.emit(f"{word}: {step.label}.")
+        sections = Change.of(step.values).sections
         if len(sections) == 1 and (section := next(iter(sections))).table in (
             tables.MARKS,
             tables.AREAS,
@@ -208,13 +212,25 @@ class Document(DocumentState):
             tables.TRACK_CORRECTIONS,
         ):
             self.go_to(section.place, section.object_type)
-            if self.volume and step and section.table is tables.MARKS:
+            if section.table is tables.MARKS:
                 opposite = self.project.next_redo if move == self.project.undo else self.project.next_undo
                 marks = filter(None, [*step.values.values(), *(opposite.values.values() if opposite else ())])
-                self._show_slice_of(Box.around(mark.box for mark in marks), unless_seen=True)
+                reveal = partial(self._reveal, Box.around(mark.box for mark in marks))
+                if self.plane:
+                    reveal()
+                elif self.place:
+                    self.go_to_then(self.place, reveal)
+        self.history_moved.emit(step)
 
-    def _show_slice_of(self, box: Box, *, unless_seen: bool = False) -> None:
-        if box.ndim == 3 and not (unless_seen and box[0] <= self.wanted_z < box[3]):
+    def _reveal(self, box: Box) -> None:
+        """Move the view and the slice only if none of the box is in sight."""
+        if footprint(box).clipped(self.view).is_empty:
+            self.view_wanted.emit(box)
+        elif box.ndim == 3 and not box[0] <= self.wanted_z < box[3]:
+            self._show_slice_of(box)
+
+    def _show_slice_of(self, box: Box) -> None:
+        if box.ndim == 3:
             self.go_to_slice((box[0] + box[3] - 1) // 2)
 
     def _on_edited(self, change: Change) -> None:

@@ -48,6 +48,8 @@ class DocumentState(QObject):
     selection_changed = Signal()
     view_wanted = Signal(object)
     """A box of the plane or volume that the canvas should show."""
+    history_moved = Signal(object)
+    """The `Step` that was undone or redone."""
     message_posted = Signal(str)
     """A sentence for the user, shown for a few seconds."""
     grouping_unclear = Signal(object)

@@ -33,6 +33,7 @@ _EXTRAS = {
     "track_files": "Tracks for TrackMate, as GEFF, and as ROIs and labels",
     "decimal_comma": "Decimal commas in the CSV files (12,5;3)",
 }
+_ONLY_2D = "geojson", "ome_zarr"
 
 
 class ExportDialog(dialogs.Form):
@@ -57,7 +58,12 @@ class ExportDialog(dialogs.Form):
         self.folder.textChanged.connect(lambda text: self.start.setEnabled(bool(text.strip())))
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.extras["track_files"].setVisible(tracking_of(self._document.project) is not None)
+        project = self._document.project
+        self.extras["track_files"].setVisible(tracking_of(project) is not None)
+        has_volumes = any(entry.is_3d for entry in project.images.values())
+        for name in _ONLY_2D:
+            self.extras[name].setHidden(has_volumes)
+            self.extras[name].setChecked(self.extras[name].isChecked() and not has_volumes)
         super().showEvent(event)
 
     def _choose(self) -> None:

@@ -27,7 +27,8 @@ class ReviewActions(QObject):
         super().__init__(canvas)
         self._canvas, self._document = canvas, canvas.document
         self.doubt: DoubtfulCell | None = None
-        self._visited: set[DoubtfulCell] = set()
+        self._visited: list[DoubtfulCell] = []
+        self._answers: list[tuple[Step, DoubtfulCell]] = []
         self._alternatives: list[list[Region]] = []
         self._index = 0
         self._original_point: Dot = 0.0, 0.0
@@ -35,6 +36,7 @@ class ReviewActions(QObject):
         self._alternative_selection: frozenset[int] = frozenset()
         self._document.selection_changed.connect(self.leave_doubt)
         self._document.place_changed.connect(self.leave_doubt)
+        self._document.history_moved.connect(self._on_history_moved)
         canvas.cancelled.connect(self.leave_doubt)
         canvas.entered.connect(guarded(self.keep))
         canvas.deleted.connect(guarded(self.remove))
@@ -96,7 +98,8 @@ class ReviewActions(QObject):
         survey = self._document.survey
         survey.cover_project()
         doubts = survey.doubts(MOST_DOUBTS)
-        if doubt := next((doubt for doubt in doubts if doubt not in self._visited), None):
+        visited = set(self._visited)
+        if doubt := next((doubt for doubt in doubts if doubt not in visited), None):
             return self.show_doubt(doubt)
         self._visited.clear()
         self.leave_doubt()
@@ -121,7 +124,7 @@ class ReviewActions(QObject):
             self._canvas.setFocus()
             self.changed.emit()
 
-        self._visited.add(doubt)
+        self._visited.append(doubt)
         document.go_to_then(doubt.place, show)
 
     def _show_alternative(self, index: int) -> None:
@@ -151,12 +154,26 @@ class ReviewActions(QObject):
 
     def _act(self, edit: Callable[[Editor, list[Cell]], None]) -> None:
         """Make an edit. If it answers a doubtful cell, go on to the next."""
-        was_on_doubt = self.doubt is not None
+        doubt, project = self.doubt, self._document.project
+        before = project.next_undo
         edit(self._document.editor(), self._cells())
+        if doubt and (step := project.next_undo) and step is not before:
+            self._answers.append((step, doubt))
         self._document.select(())
         self.leave_doubt()
-        if was_on_doubt:
+        if doubt:
             self.next_doubt()
+
+    def _on_history_moved(self, step: Step) -> None:
+        """An answer that is taken back is asked for again. Enter must not answer for a cell out of sight."""
+        if self._answers and self._answers[-1][0] is step:
+            doubt = self._answers.pop()[1]
+            if doubt in self._visited:
+                del self._visited[self._visited.index(doubt) :]
+            self.show_doubt(doubt)
+        elif self.doubt:
+            self._document.select(())
+            self.leave_doubt()
 
     def leave_doubt(self) -> None:
         self.doubt = None
