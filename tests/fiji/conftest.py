@@ -64,7 +64,7 @@ def fiji_folder(tmp_path):
         for jar in jars:
             (folder / "jars" / jar).touch()
         if DEBIAN_JAR.exists():
-            (folder / "jars/ij-1.53t.jar").symlink_to(DEBIAN_JAR)
+            shutil.copyfile(DEBIAN_JAR, folder / "jars/ij-1.53t.jar")
         else:
             (folder / "jars/ij-1.53t.jar").touch()
         (folder / launcher).write_text(f"#!/bin/sh\n{script}\n")

@@ -45,6 +45,8 @@ def test_links_history_search_and_pictures(app, monkeypatch):
     manual.forward.trigger()
     assert shown(manual) == Link.to("fields.md")
 
+    # Low enough that a heading near the page's end can reach the top, whatever the font.
+    manual.resize(manual.width(), 400)
     QTest.keyClicks(manual.search, "h-SCORE grade")
     QTest.keyClick(manual.search, Qt.Key.Key_Return)
     assert top_line(manual) == "Grades and the H-score"

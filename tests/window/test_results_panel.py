@@ -213,8 +213,9 @@ def test_a_second_kind_is_counted_in_each_cell(app, here, panel):
     assert measured(app) == "15 cells in 3 images"
 
 
-def test_a_missing_image_a_stop_and_a_file_that_is_not_ours(app, here, panel):
-    (app.folder / "drug/m3/a.tif").unlink()
+def test_a_missing_image_a_stop_and_a_file_that_is_not_ours(app, here, panel, tmp_path):
+    # As to the Recycle Bin. On some of Windows' drives, a deleted file stays while it is open.
+    (app.folder / "drug/m3/a.tif").rename(tmp_path / "bin")
     app.press("Results")
     app.press("Stop")
     app.settle()
