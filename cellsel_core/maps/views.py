@@ -20,7 +20,7 @@ _WIDEST_STEP = 6.0
 _INSIDE_POWER = 0.65
 _BLUR_REACH = 22
 """In working pixels: about one cell."""
-_LEAST_SHARE, _LEAST_SHARE_FROM_ABOVE = 0.28, 0.5
+_LEAST_SHARE, _LEAST_SHARE_FROM_ABOVE = 0.32, 0.5
 """With no side views, only the light tells where a cell ends."""
 _SOFTNESS, _DARK = 0.06, 0.02
 _NEW_RISE = 1.3
