@@ -53,6 +53,7 @@ from cellsel_core.results.statistics.controls import in_order
 from cellsel_core.results.statistics.dose_response import dose_series
 
 SIZE_INCHES = 5.2, 3.6
+_PRINT_DPI = 300
 _PALETTE = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"
 """Okabe and Ito's, which the colour-blind can tell apart."""
 _PALETTE_ON_DARK = "#56b4e9", *_PALETTE[1:5], "#0072b2", "#ffffff", "#999999"
@@ -85,31 +86,47 @@ class Plot:
         self,
         kind: str = "png",
         inches: tuple[float, float] = SIZE_INCHES,
-        dpi: float = 300,
+        dpi: float = _PRINT_DPI,
         colours: PlotColours = ON_PAPER,
     ) -> tuple[bytes, Points]:
         """Render as "png" or "svg". Returns the file's bytes, and the points in pixels from the top left."""
         with _style(colours):
-            figure = Figure(inches, dpi, layout="constrained")
-            axes = figure.add_subplot()
-            points = self.draw(axes) or Points.of()
-            saved = BytesIO()
-            figure.savefig(
-                saved,
-                format=kind,
-                metadata={"Date": None} if kind == "svg" else {"Comment": PICTURE_SIGNATURE},
-            )
+            figure, axes, points = self._laid_out(inches, dpi)
+            picture = _picture(figure, kind)
             places = axes.transData.transform(points.places) * (1, -1) + (0, inches[1] * dpi)
             inverse: Any = axes.transData.inverted().frozen()
-        return saved.getvalue(), points._replace(
+        return picture, points._replace(
             places=places, to_data=lambda pixels: inverse.transform(pixels * (1, -1) + (0, inches[1] * dpi))
         )
 
-    def save(self, path: Path, exporter: Exporter) -> None:
-        if path.suffix.lower() not in (".png", ".svg"):
-            raise CellSelError(f"{path} must end in .png or .svg.")
-        with exporter.writing(path) as scratch:
-            scratch.write_bytes(self.rendered(path.suffix.lower()[1:])[0])
+    def save(self, paths: Sequence[Path], exporter: Exporter) -> None:
+        """Save the plot as each of these files, in the format that its name ends with."""
+        for path in paths:
+            if path.suffix.lower() not in (".png", ".svg"):
+                raise CellSelError(f"{path} must end in .png or .svg.")
+        with _style(ON_PAPER):
+            figure = self._laid_out(SIZE_INCHES, _PRINT_DPI)[0]
+            pictures = [_picture(figure, path.suffix.lower()[1:]) for path in paths]
+        for path, picture in zip(paths, pictures, strict=True):
+            with exporter.writing(path) as scratch:
+                scratch.write_bytes(picture)
+
+    def _laid_out(self, inches: tuple[float, float], dpi: float) -> tuple[Figure, Axes, Points]:
+        figure = Figure(inches, dpi, layout="constrained")
+        axes = figure.add_subplot()
+        points = self.draw(axes) or Points.of()
+        # Laying out takes most of the time, and a figure that keeps its engine does it twice for each file.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+        figure.set_layout_engine(None)
+        return figure, axes, points
+
+
+def _picture(figure: Figure, kind: str) -> bytes:
+    saved = BytesIO()
+    metadata = {"Date": None} if kind == "svg" else {"Comment": PICTURE_SIGNATURE}
+    figure.savefig(saved, format=kind, metadata=metadata)
+    return saved.getvalue()
 
 
 def by_condition(summary: GroupSummary, measure: str) -> Plot:
@@ -229,15 +246,11 @@ def write_plots(folder: Path, results: Results, exporter: Exporter) -> None:
     """Save each plot as PNG and SVG, and remove those that an earlier run left."""
     plots = *default_plots(results), *plate_plots(results), figure_panel(results)
     names = made_unique([safe_file_name(plot.name) for plot in plots])
-    paths = {
-        folder / f"{name}.{kind}": plot
-        for name, plot in zip(names, plots, strict=True)
-        for kind in ("png", "svg")
-    }
-    for stale in set(folder.glob("*")) - paths.keys():
+    files = [(folder / f"{name}.png", folder / f"{name}.svg") for name in names]
+    for stale in set(folder.glob("*")).difference(*files):
         exporter.remove(stale)
-    for path, plot in paths.items():
-        plot.save(path, exporter)
+    for plot, paths in zip(plots, files, strict=True):
+        plot.save(paths, exporter)
 
 
 @cache

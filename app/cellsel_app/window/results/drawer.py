@@ -244,7 +244,7 @@ class Drawer(QWidget):
             raise CellSelError("The results have changed meanwhile, so the plot was not saved. Try again.")
         # Not with `ask`, which the next edit would cancel. The dialog has asked before a file is replaced.
         document.threads.run(
-            lambda: plot_of(request, snapshot.results).save(path, Exporter(overwrite=True)),
+            lambda: plot_of(request, snapshot.results).save([path], Exporter(overwrite=True)),
             lambda _: document.message_posted.emit(f"Saved {path.name}."),
             lane=LANE,
         )
