@@ -134,10 +134,12 @@ def test_a_project_keeps_separate_images_and_their_marks_and_stores_new_fields(t
         for stain, pixels in zip(("DAPI", "GFP"), CHANNELS, strict=True):
             save(tmp_path / f"{name}_{stain}.tif", pixels)
 
+    def entries_by_file():
+        return {file: entry for entry in project.images.values() for file in dataset.files_of(project, entry)}
+
     def regroup():
-        files = regrouping.images_by_file(project)
-        old = {file: project.images[image] for file, image in files.items()}
-        regrouping.regroup(project, regrouping.regrouped_entries(find_fields(files).fields, old), files)
+        old = entries_by_file()
+        regrouping.regroup(project, regrouping.regrouped_entries(find_fields(old).fields, old), old)
 
     def mark(image, value):
         project.edit("mark", {(marks_section(MarkLayer(1, Place(image))), 1): value})
@@ -148,9 +150,7 @@ def test_a_project_keeps_separate_images_and_their_marks_and_stores_new_fields(t
         for image in 1, 2:
             mark(image, Mark(Role.DOT, dot=(18, 18)))
         add_field("b")
-        assert dataset.add_images(
-            project, dataset.new_images([tmp_path], regrouping.images_by_file(project))
-        ) == [3]
+        assert dataset.add_images(project, dataset.new_images([tmp_path], entries_by_file())) == [3]
         assert [*dataset.listed_names(project).values()] == ["a_DAPI.tif", "a_GFP.tif", "b"]
         with pytest.raises(
             CellSelError, match=r"a_GFP\.tif has marks or regions that this grouping would lose"

@@ -18,7 +18,8 @@ from cellsel_core.batch.running import run_batch
 from cellsel_core.batch.training_set import TrainingSet
 from cellsel_core.errors import CellSelError
 from cellsel_core.results.export.methods_text import describe_methods
-from cellsel_core.results.export.plots import bin_edges, scatter
+from cellsel_core.results.export.plots import scatter
+from cellsel_core.results.export.value_plots import bin_edges
 from cellsel_core.results.groups.conditions import read_image_table
 from cellsel_core.results.quality.outliers import flagged_images
 from cellsel_core.results.settings import Marker, ResultSettings, Size

@@ -17,11 +17,6 @@ from cellsel_core.project.storage.records import ImageEntry, Place
 from cellsel_core.project.storage.tables import Key
 
 
-def images_by_file(project: Project) -> dict[Path, int]:
-    """Every file of the project, with the id of the image that it is part of."""
-    return {file: image for image, entry in project.images.items() for file in files_of(project, entry)}
-
-
 def regrouped_entries(
     fields: Sequence[FoundField], old: Mapping[Path, ImageEntry], report: Reporter = silent
 ) -> list[ImageEntry]:

@@ -11,15 +11,15 @@ from cellsel_core.tracking.families import typical_width_px
 from cellsel_core.tracking.linking import Linker
 from cellsel_core.tracking.pins import LinkPin
 
-_FrameFiles = tuple[CandidatesFile | None, ...]
-_latest: dict[_FrameFiles, tuple[Linker, tuple[int, ...], float]] = {}
+_MovieKey = tuple[CandidatesFile | None, ...]
+_latest: dict[_MovieKey, tuple[Linker, tuple[int, ...], float]] = {}
 
 
 def warm_up(send: Send) -> None:
     import cvxpy  # noqa: F401
 
 
-def link(send: Send, files: _FrameFiles, pins: Sequence[LinkPin]) -> None:
+def link(send: Send, files: _MovieKey, pins: Sequence[LinkPin]) -> None:
     """Sends `Progress`, and then a `LinkedMovie`. The last movie is solved only where its pins differ."""
     if files not in _latest:
         _latest.clear()

@@ -18,8 +18,8 @@ from cellsel_core.results.groups.summary import GroupSummary
 from cellsel_core.results.lineages.time_series import time_series_of
 
 if TYPE_CHECKING:
-    from cellsel_core.results.export.plots import Plot
     from cellsel_core.results.export.points import Points
+    from cellsel_core.results.export.rendering import Plot
 
 _DPI, _GRIP = 90, 10
 PlotRequest = tuple[str, ...]
@@ -141,7 +141,7 @@ class PlotView(QWidget):
         colours = theme.colours()
 
         def render(results: Results) -> tuple[bytes, Points]:
-            from cellsel_core.results.export.plots import PlotColours
+            from cellsel_core.results.export.rendering import PlotColours
 
             themed = PlotColours(colours.field, colours.text, colours.muted)
             return plot_of(request, results).rendered("png", inches, _DPI * ratio, themed)
