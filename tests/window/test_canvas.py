@@ -10,9 +10,11 @@ from PySide6.QtWidgets import QApplication
 
 from cellsel_app.window import theme
 from cellsel_app.window.canvas.decorations import scale_bar
+from cellsel_app.window.canvas.view import View
 from cellsel_app.window.widgets import NumberField
 from cellsel_core import Model, read_plane
 from cellsel_core.corrections.user_marks import Role
+from cellsel_core.geometry import Box
 from cellsel_core.project import overview
 from scenes import disc_labels, grid_of_discs, photograph
 
@@ -225,3 +227,11 @@ def test_what_is_drawn_after_edits_is_what_would_be_drawn_afresh(app):
     app.canvas.overlay.forget()
     app.canvas.scene.restyle()
     assert (app.picture() == patched).all()
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (190, 280), (0, 150), (90, 150)])
+def test_a_cell_that_is_brought_into_view_is_in_the_middle_half_even_from_the_images_edge(corner):
+    box = Box(*corner, corner[0] + 10, corner[1] + 20)
+    rect = View(800, 400).showing(box, 4, (200, 300)).rect(box)
+    assert 200 <= rect.left() < rect.right() <= 600
+    assert 100 <= rect.top() < rect.bottom() <= 300

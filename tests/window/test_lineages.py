@@ -12,6 +12,7 @@ from PySide6.QtTest import QTest
 from cellsel_app.window.document.images import choose_slices, regroup
 from cellsel_core.batch.executors import Workers
 from cellsel_core.batch.running import run_batch
+from cellsel_core.geometry import Box
 from cellsel_core.project.batching import batch_of
 from cellsel_core.project.storage import tables
 from cellsel_core.tracking.families import TRACK_COLOURS
@@ -276,3 +277,73 @@ def test_a_movie_of_stacks_is_tracked_and_mended_slice_by_slice(app, monkeypatch
     app.wait(lambda: len(linked(app).tracks.lineage) == 4)
     (movie,) = run_batch(batch_of(app.project), app.folder / "out").movies
     assert movie.tracks.lineage == linked(app).tracks.lineage
+
+
+@pytest.fixture
+def tracked(app, monkeypatch):
+    """The Track panel, on the movie of `centres_in`."""
+    monkeypatch.setattr(Workers, "processes_for", lambda *_: 0)
+    save_movie(
+        app.folder / "a.tif", [photograph(disc_labels(SHAPE, centres_in(t), 7), t) for t in range(FRAMES)]
+    )
+    app.open(app.folder)
+    app.press("Review")
+    app.press("Next: follow cells through time")
+    app.press("Track the cells")
+    linked(app)
+    return app.space.track
+
+
+def test_a_correction_is_never_made_or_undone_out_of_sight(app, tracked):
+    go_to(app, 2)
+    app.click((60, 140))
+    go_to(app, 6)
+    app.keys("U")
+    assert "is not in this frame" in app.told
+    assert not tracked.session.pins
+    app.keys("Delete")
+    assert tracked.player.frame == 2
+    assert track_at(app, 0, (60, 140)).daughters == ()
+
+    app.keys("N")
+    assert tracked.mending.is_asking
+    app.canvas.set_view(app.canvas.view.centred(Box.at(15, 40), 20))
+    app.keys("Ctrl+Z")
+    app.wait(lambda: app.canvas.view.box.holds(60, 140))
+    assert tracked.player.frame == 2
+    app.keys("Return")
+    assert not tracked.session.pins
+
+
+def test_the_window_gives_a_movie_no_count_that_is_not_a_frames(app, tracked):
+    count = app.space.status.count
+    app.keys("Shift+P")
+    app.wait(lambda: tracked.player.frame > 3)
+    assert not count.isVisible()
+    app.keys("Shift+P")
+    app.wait(
+        lambda: count.isVisible() and count.text().startswith(f"{len(centres_in(tracked.player.frame))} ")
+    )
+    assert measured(app) == "9 to 10 cells in each frame"
+    assert count.isVisible()
+
+
+def test_the_tables_of_a_movie_lead_to_its_doubling_time_and_its_tracks(app, tracked):
+    measured(app)
+    drawer = app.space.results.drawer
+    app.choose(drawer.tables, "Tracks")
+    drawer.table.row_chosen.emit(len(linked(app).tracks.lineage) - 1)
+    app.wait(lambda: app.document.selection)
+    app.press("Track")
+    tracks = linked(app).tracks
+    assert tracks.track_ids[tracked.mending.selected] == tracks.lineage[-1].id
+
+    growing = [photograph(disc_labels(SHAPE, centres_in(0)[: 2 + t], 7), t) for t in range(6)]
+    app.drop(save_movie(app.folder / "b.tif", growing))
+    app.wait(lambda: len(app.project.images) == 2)
+    measured(app)
+    assert drawer.table.rows.names[:2] == ["movie", "track"]
+    app.choose(drawer.tables, "Growth")
+    assert drawer.table.rows.names[1].startswith("doubling_time")
+    app.keys("Ctrl+E")
+    assert app.space.results.dialog.extras["overlays"].text().endswith("a movie of the tracks")

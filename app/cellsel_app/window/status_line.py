@@ -35,6 +35,12 @@ class StatusLine(QFrame):
             signal.connect(self._refresh)
         self._refresh()
 
+    def show_frame(self, frame: int) -> None:
+        """The count and the pixels are the document's, which a playing movie leaves behind."""
+        place = self._document.place
+        for each in self.pointer, self.count:
+            each.setVisible(not place or place.position.t == frame)
+
     def _show_busy(self, doing: str) -> None:
         self._busy = doing
         self._refresh()

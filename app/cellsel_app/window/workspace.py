@@ -205,6 +205,7 @@ class Workspace(QWidget):
         """Its step has no number, since only a dataset with time has it."""
         self.track = TrackPanel(self.document, self.canvas, self.plane_bar)
         self._stack_panel(self.track)
+        self.track.player.moved.connect(lambda: self.status.show_frame(self.track.player.frame))
         step = self.track_step = button("Track", partial(self.show_step, self.track.title), "step")
         step.setCheckable(True)
         self._step_group.addButton(step)

@@ -154,7 +154,7 @@ class Canvas(QWidget):
         box = footprint(box)
         room = min(self.view.height / box.shape[0], self.view.width / box.shape[1])
         zoom = min(0.8 * room, max(self.view.zoom, min(room / 7, 8 * self.view.ratio)))
-        self.set_view(self.view.centred(box, zoom).filled(self._shape))
+        self.set_view(self.view.showing(box, zoom, self._shape))
 
     def scroll_slices(self, event: QWheelEvent) -> None:
         # With Shift, some systems turn the wheel sideways. A touchpad sends parts of a notch.

@@ -90,14 +90,17 @@ class View:
         room = np.maximum(np.subtract((self.height, self.width), 2 * _MARGIN * self.ratio), 1)
         return self.centred(Box.of(shape), min(float((room / shape).min()), LARGEST_ZOOM))
 
-    def filled(self, shape: Shape) -> View:
-        """Shift the view as little as possible to leave no margin empty."""
-        spare = self.height - round(shape[0] * self.zoom), self.width - round(shape[1] * self.zoom)
-        top, left = (
-            room // 2 if room > 0 else max(room, min(at, 0))
-            for at, room in zip((self.top, self.left), spare, strict=True)
-        )
-        return replace(self, top=top, left=left)
+    def showing(self, box: Box, zoom: float, shape: Shape) -> View:
+        """Centre a box, and shift the view to fill it with the image while the box stays in its middle half.
+
+        A cell on the image's edge is then easy to find, and is seen to be on the edge.
+        """
+        view, size = self.centred(box, zoom), np.array([self.height, self.width])
+        corner, spare = np.array([view.top, view.left]), size - np.multiply(shape, zoom)
+        filling = np.where(spare > 0, spare / 2, np.clip(corner, spare, 0))
+        play = np.maximum(0, size / 4 - np.multiply(box.shape, zoom) / 2)
+        top, left = np.clip(filling, corner - play, corner + play).tolist()
+        return replace(view, top=round(top), left=round(left))
 
     def clamped(self, shape: Shape) -> View:
         """Shift the view so that the image's edges do not pass its middle."""

@@ -21,12 +21,14 @@ from cellsel_core.files.naming import full_path
 from cellsel_core.geometry import Box, footprint
 from cellsel_core.images.plane import Position
 from cellsel_core.images.volume import Volume
+from cellsel_core.project.actions.models import finder_of
 from cellsel_core.project.overview import Overview
 from cellsel_core.project.project import Project, Step
 from cellsel_core.project.storage import tables
 from cellsel_core.project.storage.paths import real_path
 from cellsel_core.project.storage.records import LastView, MarkLayer, Place
 from cellsel_core.project.storage.tables import Change, kept_section, marks_section
+from cellsel_core.tracking.pins import LinkPin
 
 
 class Document(DocumentState):
@@ -212,15 +214,20 @@ class Document(DocumentState):
             tables.TRACK_CORRECTIONS,
         ):
             self.go_to(section.place, section.object_type)
-            if section.table is tables.MARKS:
+            if section.table in (tables.MARKS, tables.TRACK_CORRECTIONS):
                 opposite = self.project.next_redo if move == self.project.undo else self.project.next_undo
-                marks = filter(None, [*step.values.values(), *(opposite.values.values() if opposite else ())])
-                reveal = partial(self._reveal, Box.around(mark.box for mark in marks))
+                rows = filter(None, [*step.values.values(), *(opposite.values.values() if opposite else ())])
+                boxes = (each.box if section.table is tables.MARKS else self._box_of(each) for each in rows)
+                reveal = partial(self._reveal, Box.around(boxes))
                 if self.plane:
                     reveal()
                 elif self.place:
                     self.go_to_then(self.place, reveal)
         self.history_moved.emit(step)
+
+    def _box_of(self, pin: LinkPin) -> Box:
+        radius = round((finder_of(self.project, self.object_type).cell_size_px or 0) / 2)
+        return Box.at(*pin.cell.point).grown((0, radius, radius)[-len(pin.cell.point) :])
 
     def _reveal(self, box: Box) -> None:
         """Move the view and the slice only if none of the box is in sight."""

@@ -62,6 +62,8 @@ _TABLE_NEEDED = {
 }
 _TABLE_NEEDED |= dict.fromkeys(("traces", "tracks", "trees"), "tracks")
 _OF_TRACKS = "cycle_time", "speed", "path", "displacement", "straightness"
+_LEADING = {"tracks": ("track", *_OF_TRACKS[:2]), "growth": ("doubling_time",)}
+"""How the names begin of the columns that should be in sight without scrolling."""
 
 
 class Drawer(QWidget):
@@ -179,8 +181,11 @@ class Drawer(QWidget):
                 )
             columns = _columns_of(rows)
             names = _in_order(columns, snapshot.results) if name in _OF_COUNTS else list(columns)
-            if name == "tracks":
-                names.sort(key=lambda each: not each.startswith(("track", *_OF_TRACKS[:2])))
+            if name in _LEADING:
+                # Track numbers start again in each movie.
+                leading = ("movie",) * (len(set(columns.get("movie", ()))) > 1) + _LEADING[name]
+                first = [each for start in leading for each in names if each.startswith(start)]
+                names = list(dict.fromkeys([*first, *names]))
             self.table.show_columns({each: columns[each] for each in names})
 
     def _show_plot(self, snapshot: ResultsSnapshot) -> None:

@@ -59,8 +59,11 @@ class ExportDialog(dialogs.Form):
 
     def showEvent(self, event: QShowEvent) -> None:
         project = self._document.project
-        self.extras["track_files"].setVisible(tracking_of(project) is not None)
+        is_tracked = tracking_of(project) is not None
+        self.extras["track_files"].setVisible(is_tracked)
         has_volumes = any(entry.is_3d for entry in project.images.values())
+        movie = ", and a movie of the tracks" * (is_tracked and not has_volumes)
+        self.extras["overlays"].setText(_EXTRAS["overlays"] + movie)
         for name in _ONLY_2D:
             self.extras[name].setHidden(has_volumes)
             self.extras[name].setChecked(self.extras[name].isChecked() and not has_volumes)

@@ -77,8 +77,12 @@ class LiveResults(QObject):
     @property
     def noun(self) -> str:
         """What the results have one row for."""
-        entries = self._document.project.images.values()
-        return "plane" if any(len(entry.positions()) > 1 for entry in entries) else "image"
+        planes = (entry.positions() for entry in self._document.project.images.values())
+        several = [each for each in planes if len(each) > 1]
+        if not several:
+            return "image"
+        are_movies = all(each[-1].t and each[0].z == each[-1].z for each in several)
+        return "frame" if are_movies else "plane"
 
     @property
     def matches_canvas(self) -> bool:

@@ -27,8 +27,10 @@ from cellsel_app.window.widgets import (
     tool_row,
 )
 from cellsel_core.phrases import plural
+from cellsel_core.project.actions.links import has_movies
 
 _STEPS = 20
+_NEXT_STEPS = {"Track": "follow cells through time", "Results": "results and export"}
 
 
 class ReviewPanel(Panel):
@@ -91,6 +93,7 @@ class ReviewPanel(Panel):
             button("Fetch from Fiji", self.fiji.fetch),
         )
         to_classes = button("Sort cells into classes…", lambda: self.step_wanted.emit("Classes"), "link")
+        self._next = button("", lambda: self.step_wanted.emit(self._next_step), "primary")
         self.lay_out(
             label("Check and correct", "title"),
             tool_row(canvas.tool_actions[name] for name in self.tools),
@@ -107,7 +110,7 @@ class ReviewPanel(Panel):
             row(label("This image", "strong"), None, self.reviewed),
             row(self._send, self._fetch),
             to_classes,
-            foot=button("Next: results and export", lambda: self.step_wanted.emit("Results"), "primary"),
+            foot=self._next,
         )
         for signal in (
             document.selection_changed,
@@ -127,6 +130,7 @@ class ReviewPanel(Panel):
         document, project, place = self.document, self.document.project, self.document.place
         count, miss = len(document.selection), self.corrections.near_miss is not None
         self.selected.setText(self._selection_in_words())
+        self._next.setText(f"Next: {_NEXT_STEPS[self._next_step]}")
         self._keep.setText("Add" if miss else "Keep")
         for each, is_possible in (
             (self._keep, count or miss),
@@ -156,6 +160,10 @@ class ReviewPanel(Panel):
             else "in the images not yet reviewed."
         )
         self._doubts.setText(f"{so_far} {where}")
+
+    @property
+    def _next_step(self) -> str:
+        return "Track" if has_movies(self.document.project) else "Results"
 
     def _show_what_applies(self) -> None:
         self._ends.setVisible(self.document.volume is not None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +16,8 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box
 from cellsel_core.marks import Dot
 from cellsel_core.project.actions.checks import counted_object_type
-from cellsel_core.project.actions.links import add_link_pin
+from cellsel_core.project.actions.links import add_link_pin, at_frame
+from cellsel_core.project.storage.records import Place
 from cellsel_core.tracking.corrections import confirmation, pin_on, successors
 from cellsel_core.tracking.pins import PinKind
 
@@ -38,7 +39,9 @@ class Mending(QObject):
         self._selected: tuple[int, int] | None = None
         self._asked: set[tuple[int, int]] = set()
         self.is_asking = self.is_following = self._asks_next = False
+        self._wanted: tuple[Place, int] | None = None
         session.changed.connect(self._follow_session)
+        canvas.document.history_moved.connect(self._stop_asking)
         player.moved.connect(self._follow_cell)
 
     @property
@@ -58,6 +61,14 @@ class Mending(QObject):
     def select(self, row: int | None, *, is_asking: bool = False) -> None:
         self._selected, self.is_asking = None if row is None else self._key(row), is_asking
         self.changed.emit()
+
+    def select_track_of(self, cell_ids: Collection[int]) -> None:
+        """Select the track of a cell that was selected in another step, as soon as there are tracks."""
+        document, self._wanted = self._canvas.document, None
+        is_tracked = document.object_type == counted_object_type(document.project)
+        if len(cell_ids) == 1 and is_tracked and document.place:
+            self._wanted = document.place, min(cell_ids)
+            self._follow_session()
 
     def row_at(self, point: Dot) -> int | None:
         shown = self._player.shown
@@ -97,15 +108,16 @@ class Mending(QObject):
     def unlink(self, row: int | None = None) -> None:
         """Part a cell from its past. By default, it is the selected cell, or the one that is asked about."""
         if row is None:
-            row = self._needs_selection()
-            if self._asked_row is not None:
-                row = self._doubtful_successor(self._asked_row)
+            asked = self._asked_row
+            row = self._go_to_selected(later=True) if asked is None else self._doubtful_successor(asked)
         if (earlier := int(self.tracks.previous[row])) == NONE:
             raise CellSelError("This cell is linked to no earlier one.")
         self._correct("unlink", earlier, [row])
 
     def end(self) -> None:
-        self._correct("end", self._needs_selection() if self._asked_row is None else self._asked_row)
+        self._correct(
+            "end", self._go_to_selected(later=False) if self._asked_row is None else self._asked_row
+        )
 
     def confirm(self) -> None:
         if (row := self._asked_row) is not None:
@@ -168,6 +180,24 @@ class Mending(QObject):
             raise CellSelError("Click a cell first, to select its track.")
         return row
 
+    def _go_to_selected(self, *, later: bool) -> int:
+        """The selected track's cell in this frame. If it has none, show its next or its latest one."""
+        number = self.tracks.track_ids[self._needs_selection()]
+        rows = self.tracks.rows_of(number)
+        steps = (self.tracks.frames[rows] - self.frame) * (1 if later else -1)
+        if steps.max() < 0:
+            raise CellSelError(f"Track {number} is not in this frame. Click the cell that you mean.")
+        row = int(rows[steps == steps[steps >= 0].min()][0])
+        if self.tracks.frames[row] != self.frame:
+            self.show_cell(row)
+        return row
+
+    def _stop_asking(self) -> None:
+        """An undo moves the view, and Enter must not answer for a cell out of sight."""
+        self._asks_next = False
+        if self.is_asking:
+            self.select(None)
+
     def _key(self, row: int) -> tuple[int, int]:
         return int(self.tracks.frames[row]), int(self.tracks.cell_ids[row])
 
@@ -199,6 +229,10 @@ class Mending(QObject):
             self._asked.clear()
             self._asks_next = False
             self.select(None)
+        elif self._wanted:
+            (place, cell_id), self._wanted = self._wanted, None
+            if at_frame(place, 0) == self._session.movie:
+                self.select(self._row_of(place.position.t, cell_id))
         elif self._asks_next and not self._session.is_busy:
             self._asks_next = False
             self.next_doubt()

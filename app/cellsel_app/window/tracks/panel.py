@@ -203,7 +203,9 @@ class TrackPanel(Panel):
         for each in self.actions_on_tracks:
             each.setEnabled(is_active)
         if is_active:
+            selection = self.document.selection
             self.canvas.cancel()
+            self.mending.select_track_of(selection)
         else:
             self.tree.hide()
         self.session.watch(is_active)

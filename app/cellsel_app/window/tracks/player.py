@@ -110,6 +110,7 @@ class Player(QObject):
             self.shown, self._look = None, (movie,)
         if not (movie and self._session.is_watched):
             self._frames.clear()
+            self.moved.emit()
             return
         side = max(document.project.images[movie.image].series[movie.position.series].shape)
         level = max(0, math.ceil(math.log2(side / _LARGEST_SIDE)), int(-math.log2(self._canvas.view.zoom)))
