@@ -24,3 +24,8 @@ def silent(progress: Progress) -> None:
 def part_of(report: Reporter, start: float, end: float) -> Reporter:
     """A reporter for a step that fills the span from `start` to `end` of the job."""
     return lambda step: report(Progress(step.stage, start + (end - start) * step.fraction, step.loss))
+
+
+def renamed(report: Reporter, stage: str) -> Reporter:
+    """A reporter for work that starts again, whose `stage` says why the progress went back."""
+    return lambda step: report(Progress(stage, step.fraction, step.loss))

@@ -19,7 +19,7 @@ from cellsel_core.maps.marked_crops import MarkedCrop, edge_level_of, marked_box
 from cellsel_core.maps.networks.finetuning import fine_tune
 from cellsel_core.maps.networks.layers import UNet, adapted
 from cellsel_core.marks import Example, Marks
-from cellsel_core.progress import Progress, Reporter, part_of, silent
+from cellsel_core.progress import Progress, Reporter, part_of, renamed, silent
 from cellsel_core.segmentation.channels import Channels, named_alike, nuclear_channel_among
 from cellsel_core.segmentation.learning.temperature import fit_temperature
 from cellsel_core.segmentation.methods.catalogue import method_named
@@ -107,6 +107,7 @@ def train(
         tried.append(with_learner(model, settings, crops, others, part_of(report, 0.85, 1)))
         if not tried[-1].misses_its_marks:
             break
+        report = renamed(report, "Trying another cell size")
     return max(tried, key=lambda each: each.marks_found or 0)
 
 

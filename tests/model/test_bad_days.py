@@ -99,7 +99,9 @@ def test_a_size_at_which_the_marks_are_not_found_is_given_up(monkeypatch):
 
     monkeypatch.setattr("cellsel_core.segmentation.training.size_from_marks", misled)
     example = Example(Plane.from_array(image), Marks(tuple(map(tuple, centres[:30]))))
-    model = train([example], Settings(steps=30))
+    steps = []
+    model = train([example], Settings(steps=30), report=steps.append)
+    assert steps[-1].stage == "Trying another cell size"
     assert model.settings.cell_size_px == pytest.approx(15, rel=0.25)
     assert not model.misses_its_marks
 

@@ -14,6 +14,7 @@ from PySide6.QtTest import QTest
 
 from cellsel_app.cli import main
 from cellsel_core import Model, read_plane
+from cellsel_core.progress import Progress
 from cellsel_core.project.actions.models import PREVIEW
 from systems import move_users_folders
 
@@ -127,6 +128,8 @@ def test_training_can_be_cancelled_and_can_start_itself(app):
     app.project.change_object_type("lengthen training", 1, steps=50_000)
     app.keys("T")
     app.wait(lambda: app.document.training.losses)
+    app.document.training._on_reply(Progress("Trying another cell size", 0, 0.5))
+    assert app.document.training.losses == [(0, 0.5)]
     app.press("Cancel")
     app.settle()
     assert (app.project.models, app.document.live.model) == ({}, 0)

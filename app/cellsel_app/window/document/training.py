@@ -98,6 +98,9 @@ class Training(QObject):
             case Progress():
                 self.progress = reply
                 if reply.loss is not None and self.is_training:
+                    # A try at another cell size starts again, and so does its curve.
+                    if self.losses and reply.fraction < self.losses[-1][0]:
+                        self.losses = []
                     self.losses.append((reply.fraction, reply.loss))
             case Preview():
                 self._document.live.previews[self._object_type] = reply.model.data
