@@ -1,5 +1,7 @@
 """Looking, and the tools."""
 
+import sys
+
 import numpy as np
 import pytest
 import tifffile
@@ -235,3 +237,14 @@ def test_a_cell_that_is_brought_into_view_is_in_the_middle_half_even_from_the_im
     rect = View(800, 400).showing(box, 4, (200, 300)).rect(box)
     assert 200 <= rect.left() < rect.right() <= 600
     assert 100 <= rect.top() < rect.bottom() <= 300
+
+
+def test_the_click_that_the_hint_names_takes_a_mark_back(app):
+    (centres,) = app.open_discs()
+    is_linux = sys.platform == "linux"
+    assert ("Ctrl+click" in app.space.status.hint.text()) == is_linux
+    app.click(centres[0])
+    app.settle()
+    assert len(app.marks) == 1
+    app.click(centres[0], keys=Qt.KeyboardModifier.ControlModifier if is_linux else ALT)
+    assert app.marks == []

@@ -203,3 +203,17 @@ def test_classes_without_examples_are_not_reported_as_absent(app, here):  # noqa
         add_class(app.project, 1, name)
     measured(app)
     assert "percent_class_dead" not in app.space.results.live_results.snapshot.results.rows[0]
+
+
+def test_the_first_two_names_can_be_typed_without_a_click_on_their_box(app):
+    (centres,) = app.open_discs()
+    app.keys("K")
+    for name, centre in ("healthy", centres[0]), ("dying", centres[1]):
+        for letter in name:
+            QTest.keyClick(app.window.focusWidget(), letter)
+        app.keys("Return")
+        app.click(centre)
+    assert [each.name for each in app.document.classes.classes.values()] == ["healthy", "dying"]
+    assert (app.space.step, app.marks) == ("Classes", [])
+    app.keys("D")
+    assert app.canvas.tool_name == "dot"

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -19,6 +20,7 @@ from cellsel_core.project.actions.regions import OnClash, add_areas
 from cellsel_core.project.batching import batch_of
 from cellsel_core.project.storage.records import Place
 from cellsel_core.project.workers.searcher import cache_key
+from cellsel_core.project.workers.summaries import DoubtfulCell
 from cellsel_core.results.areas import Area
 from fiji.conftest import display, imagej  # noqa: F401 (fixtures)
 from scenes import disc_labels, photograph
@@ -96,6 +98,16 @@ def test_merging_and_stepping_through_a_clumps_alternatives(app):
     app.open(app.folder)
     app.keys("S")
     step, count = app.project.next_undo, len(app.document.shown)
+    doubt = DoubtfulCell(app.document.place, app.cell_at(pair[0]).region, 0.6, False)
+    app.space.review.corrections.show_doubt(doubt)
+    app.keys("R")
+    app.wait(lambda: "Alternative 1 of" in app.told)
+    app.keys("Return")
+    assert re.match("No (doubtful cells|more so far)", app.told)
+    while app.project.next_undo is not step:
+        app.keys("Ctrl+Z")
+    app.settle()
+    app.keys("Esc")
     app.click(pair[0])
     app.keys("R")
     app.wait(lambda: "Alternative 1 of" in app.told)
@@ -152,6 +164,8 @@ def test_the_doubtful_cells_of_all_images_are_walked_through_least_certain_first
         "11 cells · 2 marks",
         "11 cells · 1 mark",
     ]
+    app.keys("Ctrl+5", "Return", "Ctrl+4")
+    assert len(app.marks) == 1
     app.keys("Esc", "Left")
     app.wait(lambda: len(gallery.doubts) == 1)
     QTest.mouseClick(gallery, Qt.MouseButton.LeftButton, pos=gallery.square(0).center())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -20,6 +21,9 @@ from cellsel_core.corrections import strokes
 from cellsel_core.corrections.user_marks import Role
 from cellsel_core.geometry import Box
 from cellsel_core.marks import Dot
+
+REMOVING_CLICK = {"linux": "Ctrl+click", "darwin": "Option+click"}.get(sys.platform, "Alt+click")
+"""Either key works, but many Linux desktops keep Alt+click for moving windows."""
 
 Keys = Qt.KeyboardModifier
 HIT_RADIUS_PX = 7

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath
 from cellsel_app.window import theme
 from cellsel_app.window.canvas.decorations import pen, stroke
 from cellsel_app.window.canvas.drawing_tools import Brush, Eraser, Outline, Redraw
-from cellsel_app.window.canvas.tool import Keys, Tool
+from cellsel_app.window.canvas.tool import REMOVING_CLICK, Keys, Tool
 from cellsel_core.arrays import FloatArray
 from cellsel_core.cells import Cell
 from cellsel_core.corrections import strokes
@@ -29,7 +29,7 @@ class Pan(Tool):
 
 class AddDot(Tool):
     title, icon, key = "Add cell", "dot", "D"
-    hint = "Click a cell to mark it. Drag a dot to move it; Alt+click removes it."
+    hint = f"Click a cell to mark it. Drag a dot to move it; {REMOVING_CLICK} removes it."
 
     def click(self, point: Dot, keys: Keys) -> None:
         if marked := self._marked_at(point):
@@ -80,7 +80,7 @@ class NotCell(Tool):
 
 class Complete(Tool):
     title, icon, key = "Complete area", "complete", "A"
-    hint = "Drag a box, then mark every cell in it; it may hold none. Alt+click its edge to remove it."
+    hint = f"Drag a box, then mark every cell in it, if any. {REMOVING_CLICK} its edge to remove it."
     colour = theme.COMPLETE
 
     def click(self, point: Dot, keys: Keys) -> None:
@@ -127,7 +127,7 @@ class Select(Tool):
 
 class GiveClass(Tool):
     title, icon, key = "Sort into classes", "classes", "K"
-    hint = "Click a cell, or drag around several, to give the chosen class. Alt+click takes it back."
+    hint = f"Click a cell, or drag around several, to give the chosen class. {REMOVING_CLICK} takes it back."
 
     def click(self, point: Dot, keys: Keys) -> None:
         self.document.select(())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from PySide6.QtGui import QHideEvent, QShowEvent
 
 from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.canvas.tool import REMOVING_CLICK
 from cellsel_app.window.check.figures import Conditions, EstimateCard
 from cellsel_app.window.check.session import CheckSession
 from cellsel_app.window.document.document import Document
@@ -106,8 +107,8 @@ class CheckPanel(Panel):
         if self.session.patch is None:
             return "No patch is left to check."
         return (
-            "Correct every cell that touches the green box: click a missed one, and Alt+click a false one. "
-            "If the box is empty or all is right, just go on."
+            "Correct every cell that touches the green box: click a missed one, "
+            f"and {REMOVING_CLICK} a false one. If the box is empty or all is right, just go on."
         )
 
     def _show_progress(self, progress: Progress) -> None:

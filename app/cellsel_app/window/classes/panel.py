@@ -82,7 +82,10 @@ class ClassesPanel(Panel):
             self._tint(None)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """While the panel is open, a class's key outranks any shortcut of that key."""
+        """While the panel is open, a class's key outranks any shortcut of that key.
+
+        Until there are two classes, a letter starts a name. As shortcuts, a name's letters would edit cells.
+        """
         if not (isinstance(event, QKeyEvent) and self.isVisible()) or event.modifiers() & _HELD_KEYS:
             return False
         if isinstance(watched, QLineEdit | QAbstractSpinBox):
@@ -90,10 +93,10 @@ class ClassesPanel(Panel):
         number = {each.key: at for at, each in self._live.classes.items() if each.key}.get(
             event.text().upper()
         )
-        if number is None:
+        if number is None and not (len(self._live.classes) < 2 and event.text().isalpha()):
             return False
         if event.type() == QEvent.Type.KeyPress and not event.isAutoRepeat():
-            guarded(lambda: self._move(number) if self.document.selection else self._live.choose(number))()
+            guarded(lambda: self._start_name(event.text()) if number is None else self._take_key(number))()
         event.accept()
         return True
 
@@ -178,6 +181,13 @@ class ClassesPanel(Panel):
                         box = Box.at(*each.dot).grown((0, reach, reach)[-len(each.dot) :])
                         own.append(CellTile(section.place, Region.from_box(box), named[each.class_id].colour))
         return [tile for own in tiles.values() for tile in own]
+
+    def _start_name(self, letter: str) -> None:
+        self.name.setFocus()
+        self.name.insert(letter)
+
+    def _take_key(self, number: int) -> None:
+        self._move(number) if self.document.selection else self._live.choose(number)
 
     def _add(self) -> None:
         self._live.choose(

@@ -34,6 +34,7 @@ class ReviewActions(QObject):
         self._original_point: Dot = 0.0, 0.0
         self._alternative_step: Step | None = None
         self._alternative_selection: frozenset[int] = frozenset()
+        self._doubt_of_alternatives: DoubtfulCell | None = None
         self._document.selection_changed.connect(self.leave_doubt)
         self._document.place_changed.connect(self.leave_doubt)
         self._document.history_moved.connect(self._on_history_moved)
@@ -88,6 +89,7 @@ class ReviewActions(QObject):
         def on_alternatives(alternatives: list[list[Region]]) -> None:
             if document.selected_cells() == cells:
                 self._alternatives, self._original_point = alternatives, inner_point(cells[0].region)
+                self._doubt_of_alternatives = self.doubt
                 self._show_alternative(0)
 
         return document.live.ask(
@@ -132,9 +134,10 @@ class ReviewActions(QObject):
         if index < len(self._alternatives):
             document.editor().replace_with(regions := self._alternatives[index])
             self._alternative_step, points = document.project.next_undo, [*map(inner_point, regions)]
+            count = len(self._alternatives)
             document.message_posted.emit(
-                f"Alternative {index + 1} of {len(self._alternatives)}: {plural(len(regions), 'cell')}. "
-                "Press R for the next."
+                f"Alternative {index + 1} of {count}: {plural(len(regions), 'cell')}. "
+                f"Press R for the {'next' if index + 1 < count else 'original'}."
             )
         else:
             points = [self._original_point]
@@ -146,6 +149,9 @@ class ReviewActions(QObject):
         shown = document.shown
         document.select(cell.id for point in points if shown is not None and (cell := shown.cell_at(*point)))
         self._alternative_selection = document.selection
+        # The question stands, so that Enter still leads on to the next.
+        self.doubt = self._doubt_of_alternatives
+        self.changed.emit()
 
     def _cells(self) -> list[Cell]:
         if not (cells := self._document.selected_cells()) and not self.near_miss:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 
 from cellsel_app.window.canvas.canvas import Canvas
 from cellsel_app.window.document.document import Document
@@ -125,6 +125,12 @@ class ReviewPanel(Panel):
     def showEvent(self, event: QShowEvent) -> None:
         self.document.survey.cover_project()
         super().showEvent(event)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        """In another step, Enter and Delete must not answer for a doubtful cell."""
+        if self.corrections.doubt and not (event.spontaneous() or self.document.is_closed):
+            self.document.select(())
+            self.corrections.leave_doubt()
 
     def refresh(self) -> None:
         document, project, place = self.document, self.document.project, self.document.place

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QProgressBar
 
 from cellsel_app.window.canvas.bars import PlaneBar
 from cellsel_app.window.canvas.canvas import Canvas
+from cellsel_app.window.canvas.tool import REMOVING_CLICK
 from cellsel_app.window.canvas.tools import Pan
 from cellsel_app.window.document.document import Document
 from cellsel_app.window.panel import Panel
@@ -47,7 +48,7 @@ _GESTURES = (
     "Comma and full stop step through time. Select a cell, and in the next frame:",
     f"{native('Shift+A')[:-1]}click the same cell, to link it",
     "Drag from one daughter to the other",
-    f"{native('Alt+A')[:-1]}click a cell, to unlink it from its past",
+    f"{REMOVING_CLICK} a cell, to unlink it from its past",
 )
 
 
