@@ -23,6 +23,7 @@ from cellsel_core.results.lineages.time_courses import Growth, TimeCourse, growt
 from cellsel_core.results.lineages.track_table import track_rows
 from cellsel_core.results.settings import ResultSettings, Size
 from cellsel_core.results.settings_file import read_settings
+from cellsel_core.results.totals import total_in_words
 from cellsel_core.tracking.families import Families
 from cellsel_core.tracking.linking import Linker, link_cells
 from cellsel_core.tracking.pins import CellPlace, LinkPin
@@ -211,6 +212,7 @@ def test_a_movie_among_stills_keeps_its_folders_condition(tmp_path):
     ]
     results = run(paths, tmp_path / "out", tracking=Tracking(leaves_stills=True))
     assert [row["condition"] for row in results.rows] == ["fed", "fed", "fixed"]
+    assert total_in_words(results) == "18 cells in 3 images"
 
 
 def test_a_movie_that_is_too_large_to_link_fails_alone(tmp_path, monkeypatch):
@@ -241,6 +243,7 @@ def test_growth_needs_no_tracks(tmp_path):
     results = run(paths, tmp_path / "out")
     rows = [(row["condition"], row["frames"], row["doubling_time_min"]) for row in growth_rows(results)]
     assert rows == [("fed", 4, pytest.approx(120)), ("starved", 5, None)]
+    assert total_in_words(results) == "0 to 96 cells in each of 10 frames"
     curve = plots.against_time(results, "count_per_image").rendered("svg")[0].decode()
     assert all(text in curve for text in ("fed: doubles in 2 h", "starved: no clear growth", "Time (h)"))
     assert len(plots.against_time(results, "mean_circularity").rendered("svg")[1].entry) == 9

@@ -324,7 +324,10 @@ def test_the_window_gives_a_movie_no_count_that_is_not_a_frames(app, tracked):
     app.wait(
         lambda: count.isVisible() and count.text().startswith(f"{len(centres_in(tracked.player.frame))} ")
     )
-    assert measured(app) == "9 to 10 cells in each frame"
+    assert measured(app) == f"9 to 10 cells in each of {linked(app).tracks.frame_count} frames"
+    plots = app.space.results.drawer.plots
+    assert plots.findText("Against time") == 0
+    assert plots.findText("By condition") == -1
     assert count.isVisible()
 
 

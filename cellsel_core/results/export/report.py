@@ -26,6 +26,7 @@ from cellsel_core.results.quality.count_check import CountCheck, count_check
 from cellsel_core.results.quality.outliers import flagged_images
 from cellsel_core.results.statistics.comparisons import comparison_rows
 from cellsel_core.results.statistics.dose_response import curve_rows
+from cellsel_core.results.totals import total_in_words
 
 _MAX_PICTURES, _MAX_FLAGGED_PICTURES, _PICTURE_SIDE = 36, 24, 1600
 _SITE_PICTURE_SIDE = 360
@@ -81,7 +82,7 @@ def _page(results: Results, report: Reporter) -> Iterator[str]:
     yield f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">'
     yield f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style><h1>{title}</h1>'
     yield f'<p class="note">CellSel report, {datetime.now().astimezone():%Y-%m-%d}</p>'
-    yield f"<p>{plural(sum(counts), 'cell')} in {plural(len(counts), 'image')}."
+    yield f"<p>{total_in_words(results)}."
     yield (
         f" <b>{plural(failed, 'image')} failed</b>: see below. No figure counts a failure as 0.</p>"
         if failed

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import typer
 
 from cellsel_app.cli.terminal import note
-from cellsel_core.phrases import plural
 
 if TYPE_CHECKING:
     from cellsel_core.results.experiment import Results
@@ -22,11 +21,11 @@ def print_summary(results: Results, out: Path, *, suggest_reports: bool) -> None
     from cellsel_core.results.counts import numbers_in
     from cellsel_core.results.plates.well_table import WellTable
     from cellsel_core.results.quality.count_warnings import summarise_warnings
+    from cellsel_core.results.totals import total_in_words
 
     counts = [row["count"] for row in results.rows if isinstance(row["count"], int)]
     if counts:
-        total, images = sum(counts), len(counts)
-        print(f"{plural(total, 'cell')} in {plural(images, 'image')}: {out}")
+        print(f"{total_in_words(results)}: {out}")
     if (wells := WellTable.of(results)).rows:
         print(wells.summary())
     cell_model = results.methods["models"][results.kinds[0]]

@@ -194,6 +194,8 @@ class Drawer(QWidget):
             for name, title in _PLOTS.items()
             if (name not in _TABLE_NEEDED or _TABLE_NEEDED[name] in snapshot.tables)
             and (name != "classes" or snapshot.results.classes)
+            # It would have a bar for each frame.
+            and (name != "condition" or "growth" not in snapshot.tables)
         ]
         kind = self._offer(self.plots, "plot", plots)
 

@@ -27,6 +27,7 @@ from cellsel_core.progress import Progress
 from cellsel_core.project.actions import checks
 from cellsel_core.project.actions.regions import LACKS_REGIONS
 from cellsel_core.results.quality.count_check_text import in_brief
+from cellsel_core.results.totals import total_in_words
 
 SomePage = TypeVar("SomePage", bound=Page)
 
@@ -123,10 +124,7 @@ class ResultsPanel(Panel):
         if is_busy:
             self.total.setText("Exporting" if live_results.is_exporting else "Measuring")
         elif live_results.snapshot and live_results.is_current:
-            counts = [
-                row["count"] for row in live_results.snapshot.results.rows if isinstance(row["count"], int)
-            ]
-            self.total.setText(_total_in_words(counts, live_results.noun))
+            self.total.setText(total_in_words(live_results.snapshot.results, live_results.noun))
             self.status.setText(
                 self._status_text(live_results.snapshot) or "With your corrections and these settings."
             )
@@ -206,11 +204,3 @@ class ResultsPanel(Panel):
         if self.live_results.is_measuring or self.live_results.is_exporting:
             self._bar.setValue(round(100 * step.fraction))
             self.status.setText(f"{step.stage}…")
-
-
-def _total_in_words(counts: list[int], noun: str) -> str:
-    """A movie's frames show the same cells again, so their sum is no count of cells."""
-    if noun != "frame" or not counts:
-        return f"{plural(sum(counts), 'cell')} in {plural(len(counts), noun)}"
-    least = f"{min(counts):,} to " * (min(counts) < max(counts))
-    return f"{least}{plural(max(counts), 'cell')} in each frame"
