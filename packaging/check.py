@@ -20,6 +20,8 @@ LARGEST_DOWNLOAD = 400_000_000
 _PATIENCE_S = 1200
 _FOR_A_SCREEN = "DISPLAY", "XAUTHORITY"
 _FOR_WINDOWS = "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE", "LOCALAPPDATA"
+_FOR_WINE = ("KMP_AFFINITY",)
+"""scripts/windows_python.sh sets it, and says why."""
 
 Words = Sequence[str | Path]
 
@@ -29,7 +31,7 @@ class Stranger:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        kept = _FOR_WINDOWS if sys.platform == "win32" else _FOR_A_SCREEN
+        kept = (*_FOR_WINDOWS, *_FOR_WINE) if sys.platform == "win32" else _FOR_A_SCREEN
         self.environment = {name: os.environ[name] for name in kept if name in os.environ}
         self.environment |= {"HOME": str(folder), "PATH": str(folder / "no programs")}
 
@@ -68,6 +70,8 @@ def unpack(work: Path, out: Path, into: Path) -> Path:
 def check_notices(programs: Path) -> None:
     folder = programs.with_name("Resources") if sys.platform == "darwin" else programs
     text = (folder / NOTICES).read_text(encoding="utf-8").lower()
+    if "\0" in text:
+        sys.exit(f"{NOTICES} holds a file that is not text.")
     for name in "python", "torch", "pyside6_essentials", "pylibczirw", "pyimagej":
         if f"=\n{name} " not in text:
             sys.exit(f"{NOTICES} lacks {name}.")

@@ -15,7 +15,8 @@ from product import HERE, ROOT
 
 _LICENCE_PATH = re.compile(r"(?i)licen[cs]e|copying|copyright|notice")
 """In a file's name or its folder's: `licenses/` also holds texts with names such as ZLIB.txt."""
-_CODE_ENDINGS = ".py", ".pyc", ".pyi", ".h", ".hpp"
+_OTHER_ENDINGS = ".py", ".pyc", ".pyi", ".h", ".hpp", ".docx", ".rtf", ".pdf"
+"""Code, and documents that are not plain text: Microsoft's licences come as those too."""
 _WEIGHTS_NOTICE = ROOT / "cellsel_core/maps/weights/NOTICE.txt"
 _PREFACE = """\
 CellSel is distributed with the software below, unchanged, and each part keeps its own licence.
@@ -63,7 +64,7 @@ def _packages(sources: set[Path]) -> Iterator[tuple[str, str]]:
 
 
 def _is_licence(name: str) -> bool:
-    return bool(_LICENCE_PATH.search(name)) and not name.endswith(_CODE_ENDINGS)
+    return bool(_LICENCE_PATH.search(name)) and not name.lower().endswith(_OTHER_ENDINGS)
 
 
 def _terms(package: Distribution) -> str:
@@ -83,7 +84,7 @@ def _conda_libraries(sources: set[Path]) -> Iterator[tuple[str, str]]:
             cached = sorted(Path(package["extracted_package_dir"], "info", "licenses").rglob("*"))
             texts = [
                 f"License: {package.get('license')}",
-                *(_text(file) for file in cached if file.is_file()),
+                *(_text(file) for file in cached if file.is_file() and _is_licence(str(file))),
             ]
             yield f"{package['name']} {package['version']}", "\n\n".join(texts)
 

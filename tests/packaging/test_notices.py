@@ -43,6 +43,7 @@ def test_condas_python_and_its_libraries_are_credited(notices_for, monkeypatch, 
     (tmp_path / "LICENSE_PYTHON.txt").write_text("Python's terms")
     (tmp_path / "LICENSE.txt").write_text("The installer's terms")
     (tmp_path / "cache/ssl/info/licenses/LICENSE").write_text("OpenSSL's terms")
+    (tmp_path / "cache/ssl/info/licenses/LICENSE.DOCX").write_bytes(b"PK\3\4\0")
     for name in "ssl", "tk", "ffi":
         record = {"name": name, "version": "3", "license": "MIT", "files": [f"Library/bin/{name}.dll"]}
         record["extracted_package_dir"] = str(tmp_path / "cache" / name)
@@ -51,7 +52,7 @@ def test_condas_python_and_its_libraries_are_credited(notices_for, monkeypatch, 
     monkeypatch.setattr(sysconfig, "get_path", lambda name: str(tmp_path))
     text = notices_for([tmp_path / "Library/bin/ssl.dll", tmp_path / "Library/bin/ffi.dll"])
     assert all(part in text for part in ("Python's terms", "OpenSSL's terms", "=\nffi 3\n"))
-    assert not any(part in text for part in ("The installer's terms", "=\ntk 3\n"))
+    assert not any(part in text for part in ("The installer's terms", "=\ntk 3\n", "\0"))
 
 
 def test_what_the_bundle_keeps_of_pytorch_leaves_room_for_a_deep_folder_on_windows(monkeypatch):
