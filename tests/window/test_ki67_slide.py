@@ -7,9 +7,13 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
 from scipy import ndimage
 from skimage import draw
 
+from cellsel_app.window import theme
+from cellsel_core.images.display import POSITIVE
 from results.lab import rows_of, save_text
 from scenes import stained
 from window.test_results_panel import here, measured, tinted  # noqa: F401
@@ -107,7 +111,10 @@ def test_from_the_window(slide, app, here, tmp_path):  # noqa: F811
     assert overall.endswith(f"H-score {100 * GRADES.mean():.0f}.")
     own = GRADES[IS_TUMOUR]
     assert of_tumour == f"Among tumour: {(own > 0).mean():.1%}, H-score {100 * own.mean():.0f}."
-    assert panel.drawer.table.rows.names[2] == "percent_positive_DAB_among_tumour"
+    table = panel.drawer.table
+    assert table.rows.names[2] == "percent_positive_DAB_among_tumour"
+    assert table.rows.headerData(2, Qt.Orientation.Horizontal) == "% positive DAB\namong tumour"
+    assert table.columnViewportPosition(3) <= table.viewport().width()
 
     markers.stains.menu.aboutToShow.emit()
     next(each for each in markers.stains.menu.actions() if each.text() == "Haematoxylin").trigger()
@@ -121,3 +128,26 @@ def test_from_the_window(slide, app, here, tmp_path):  # noqa: F811
     app.press("Export", panel.dialog)
     app.dialog().close()
     check_results(app.folder / "images results")
+
+
+def test_only_positive_cells_have_warm_outlines_while_a_marker_is_judged(slide, app, here):  # noqa: F811
+    app.open(slide.parent)
+    negative, weak = (CENTRES[np.flatnonzero(IS_TUMOUR & (grade == GRADES))[0]] for grade in (0, 1))
+    app.click(negative)
+    app.settle()
+
+    def is_outlined_in(colour, centre):
+        """Beside its middle, where a dot is."""
+        picture = app.picture()
+        start, end = (app.canvas.view.spot((centre[0], centre[1] + by)).toPoint() for by in (7, 14))
+        return (picture[start.y(), start.x() : end.x()] == QColor(colour).toTuple()[:3]).all(axis=1).any()
+
+    panel = app.space.results
+    measured(app, panel.markers)
+    app.choose(panel.markers.choice, "Add DAB")
+    measured(app)
+    assert is_outlined_in(POSITIVE, weak)
+    assert is_outlined_in(theme.MODEL_CELL, negative)
+    app.press("Review")
+    assert is_outlined_in(theme.USER_CELL, negative)
+    assert is_outlined_in(theme.MODEL_CELL, weak)

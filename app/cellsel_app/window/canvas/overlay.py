@@ -44,6 +44,8 @@ class Style:
     tints: Mapping[int, QColor] = field(default_factory=dict)
     tints_outlines: bool = False
     """Whether the tints colour the outlines, over a fill so faint that the cells can still be judged."""
+    shows_whose: bool = True
+    """Whether the user's cells are amber, which beside a marker's yellow would look positive."""
     has_own_colours: bool = False
     """Whether each predicted cell gets one of several colours, by its id."""
 
@@ -156,6 +158,8 @@ class Overlay:
                 )
 
     def _colour(self, ids: IntArray, line_styles: IntArray, style: Style) -> None:
+        if not style.shows_whose:
+            line_styles = np.where(line_styles == _USER, _MODEL, line_styles)
         colours = [line_style[0] for line_style in _LINE_STYLES]
         colours[_MODEL], self._extra_width = style.outline.hex, style.outline.width_px - 1
         self._edge = _LIGHT_EDGE if style.outline.colour == "black" else _DARK_EDGE

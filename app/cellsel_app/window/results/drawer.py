@@ -231,6 +231,7 @@ class Drawer(QWidget):
         for choice, is_used in (self.across, count > 0), (self.up, count > 1):
             choice.setVisible(is_used)
             choice.view().setMinimumWidth(220)
+            choice.setMaxVisibleItems(24)
         request = tuple(map(str, (kind, *axes[:count])))
         if kind == "field":
             if not (current := self._live_results.current_plane):

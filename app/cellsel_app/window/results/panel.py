@@ -95,6 +95,7 @@ class ResultsPanel(Panel):
             self.live_results.watch(False)
             self.drawer.hide()
             self.canvas.set_tints({})
+            self.canvas.scene.restyle(shows_whose=True)
             self._outlined = None
             self.canvas.scene.show_second_outlines(None)
 
@@ -174,8 +175,12 @@ class ResultsPanel(Panel):
         if is_cells and self.isVisible() and self.live_results.matches_canvas:
             gated = self.drawer.gating.tints()
             tints = self._page.tints() if gated is None else gated
-        if tints != self.canvas.scene.style.tints:
-            self.canvas.set_tints(tints)
+        # A fill would mix with the marker's own colour, and hide what the threshold is judged by.
+        style, outlines = self.canvas.scene.style, self._page is self.markers and self.isVisible()
+        if (tints, outlines) != (style.tints, style.tints_outlines):
+            self.canvas.set_tints(tints, outlines=outlines)
+        if style.shows_whose == outlines:
+            self.canvas.scene.restyle(shows_whose=not outlines)
 
     def _show_compartments(self) -> None:
         plane = self.live_results.current_plane

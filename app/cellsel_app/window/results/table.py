@@ -22,7 +22,7 @@ Editing = Mapping[str, Callable[[list[int], str], object]]
 """For each column that can be typed in: a call with the chosen rows and the text."""
 ItemRole = Qt.ItemDataRole
 _ROOT = QModelIndex()
-_WIDEST, _SAMPLED_ROWS = 260, 30
+_WIDEST, _SAMPLED_ROWS, _LONGEST_LINE = 260, 30, 16
 
 
 class _Model(QAbstractTableModel):
@@ -46,7 +46,7 @@ class _Model(QAbstractTableModel):
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = ItemRole.DisplayRole) -> Any:
         is_title = orientation == Qt.Orientation.Horizontal and role == ItemRole.DisplayRole
-        return heading(self.names[section]) if is_title else None
+        return _title(self.names[section]) if is_title else None
 
     def data(self, index: Index, role: int = ItemRole.DisplayRole) -> Any:
         if role in (ItemRole.DisplayRole, ItemRole.EditRole):
@@ -122,9 +122,8 @@ class TableView(QTableView):
             texts = [
                 format_value(model.value(at, column)) for at in range(min(_SAMPLED_ROWS, model.rowCount()))
             ]
-            widest = max(
-                width_of(heading(name)) + 8, width_of(max(texts, key=len, default="")), 90 * bool(editing)
-            )
+            title = max(map(width_of, _title(name).split("\n"))) + 8
+            widest = max(title, width_of(max(texts, key=len, default="")), 90 * bool(editing))
             header.resizeSection(column, min(widest + 24, _WIDEST))
         header.setStretchLastSection(len(model.names) == 2)
 
@@ -159,6 +158,16 @@ class TableView(QTableView):
     def _tell(self) -> None:
         if self.currentIndex().isValid():
             self.row_chosen.emit(self.rows.order[self.currentIndex().row()])
+
+
+def _title(name: str) -> str:
+    """A long heading takes two lines. On one, it would push its own numbers out of a narrow table."""
+    text = heading(name)
+    spaces = [at for at, letter in enumerate(text) if letter == " "]
+    if len(text) <= _LONGEST_LINE or not spaces:
+        return text
+    at = min(spaces, key=lambda each: abs(2 * each + 1 - len(text)))
+    return f"{text[:at]}\n{text[at + 1 :]}"
 
 
 def _copied(value: object) -> str:
