@@ -18,6 +18,7 @@ from cellsel_core.tracking.clumps import Clumps
 from cellsel_core.tracking.frames import FrameCells
 from cellsel_core.tracking.pins import LinkPin, PinnedRows
 from cellsel_core.tracking.scoring import Scoring
+from cellsel_core.tracking.short_cycles import drop_false_divisions, shortest_cycle
 from cellsel_core.tracking.solver import TIME_LIMIT_S, LinkingProblem, probabilities, solve_pruned
 from cellsel_core.tracking.tracks import Tracks
 
@@ -109,6 +110,8 @@ class Linker:
             self._is_chosen[:], self._previous[:] = False, NONE
             self._sweep(spans, part_of(report, share, 1))
             self._mend_clumps(np.arange(len(movie)))
+            self._shortest_cycle = shortest_cycle(movie, self._previous)
+            self._mend_cycles()
         self.tracks = self.relink(pins)
 
     @property
@@ -142,13 +145,23 @@ class Linker:
         if changed:
             self._solve(free := self._neighbourhood(np.array(sorted(changed))))
             self._mend_clumps(np.union1d(free, earlier[1][free][earlier[1][free] != NONE]))
+            self._mend_cycles()
         rows = np.flatnonzero(np.any([*map(np.not_equal, earlier, self._solution)], axis=0))
         return _Before(rows, [each[rows] for each in earlier], old, was_optimal)
 
     def _mend_clumps(self, rows: IntArray) -> None:
-        """Look again at the endings and divisions at these rows. What that changes is open to doubt."""
-        clumps = Clumps(self._movie, self._is_chosen, self._previous, self._pinned)
-        for end, start in clumps.mend(rows):
+        """Look again at the endings and divisions at these rows."""
+        self._open_to_doubt(Clumps(self._movie, self._is_chosen, self._previous, self._pinned).mend(rows))
+
+    def _mend_cycles(self) -> None:
+        self._open_to_doubt(
+            drop_false_divisions(
+                self._movie, self._scoring, self._previous, self._pinned, self._shortest_cycle
+            )
+        )
+
+    def _open_to_doubt(self, mended: Iterable[tuple[int, int]]) -> None:
+        for end, start in mended:
             self._confidences[1, end] = self._confidences[0, start] = _MENDED_CONFIDENCE
 
     def _spans(self) -> list[tuple[int, int]]:
