@@ -40,6 +40,21 @@ def test_every_form_gives_the_same_conditions(read, form):
     assert groups(read(FORMS[form])) == CONDITIONS
 
 
+def test_a_dilution_by_formula_is_rounded_but_a_typed_dose_is_not(read):
+    text = f"well,dose (µM)|A1,{10 / 3**6}|A2,{0.1 + 0.2}|A3,0.01953125"
+    assert list(read(text).conditions) == ["0.0137174 µM", "0.3 µM", "0.01953125 µM"]
+
+
+def test_technical_and_biological_replicates_are_no_conditions(read):
+    plate_map = read("well,drug,Tech. rep,Bio rep|A1,x,1,1|A2,x,2,1|A3,x,1,2")
+    assert plate_map.roles == ("condition", "ignore", "replicate")
+
+
+def test_a_ditto_mark_is_no_compound(read):
+    with pytest.raises(CellSelError, match="no drug for well A02"):
+        read("well,drug,dose (nM)|A1,taxol,1|A2,'',3")
+
+
 def test_a_space_between_thousands_keeps_the_dose_a_number(read):
     assert groups(read("well;dose (nM)|A1;1\u00a0000|A2;2 500,5")) == {"A01": "1000 nM", "A02": "2500.5 nM"}
 

@@ -100,6 +100,22 @@ def test_doses_and_controls_are_read_as_people_name_them():
     assert zero_dose_of("KO", ["WT", "KO / 1 uM"], "WT") is None
 
 
+@pytest.mark.parametrize("control", ["DMSO", "DMSO / 0 nM"])
+@pytest.mark.parametrize("form", ["{} / 10 µM", "{} / 0.1 % / 5000", "HeLa / {}", "HeLa / {} / EdU 10 µM"])
+def test_what_every_condition_shares_hides_neither_the_doses_nor_the_control(form, control):
+    names = [form.format(name) for name in (control, "x / 1 nM", "x / 10 µM")]
+    doses = [doses_in(names)[name] for name in names[1:]]
+    assert [(dose.series, dose.amount) for dose in doses] == [
+        (doses[0].series, each) for each in (1e-9, 1e-5)
+    ]
+    assert control_among(names, ResultSettings()) == zero_dose_of(doses[0].series, names, None) == names[0]
+
+
+def test_a_capital_takes_no_dose_off_its_curve():
+    doses = doses_in(["taxol 1 nM", "Taxol 1uM", "aa 1 nM", "Aa 1 nM"])
+    assert [dose.series for dose in doses.values()] == ["taxol", "taxol", "aa", "Aa"]
+
+
 def save_screen(folder):
     """Twelve cells in each of three experiments. GFP rises by 1000 with an EC50 of 0.5 µM."""
     labels = disc_labels((90, 120), [(y, x) for y in (18, 45, 72) for x in (18, 46, 74, 102)], 9)

@@ -30,7 +30,7 @@ _HEADERS = {
         IGNORE: "note comment remark",
     }.items()
 }
-_HEADER_NOISE = re.compile(r"^biological|[\W_]|(?<=.)(id|no\.?|number)$")
+_HEADER_NOISE = re.compile(r"^biological|^bio(?=[\W_]*rep)|[\W_]|(?<=.)(id|no\.?|number)$")
 _UNIT_OF_DOSE = re.compile(r"^(dose|concentration)\s*[(\[].*")
 _COUNTS_CSV_COLUMNS = {"count", "status", "message"}
 _RESULT_COLUMN = re.compile(

@@ -42,8 +42,11 @@ _THOUSANDS_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 _FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,}[!?]")
 _MINUS = "-", "–", "\N{MINUS SIGN}"
-_EMPTY = "", *_MINUS, "na", "n/a", "nan", "#n/a"
+_DITTO = '"', "''", "\N{RIGHT DOUBLE QUOTATION MARK}", "\N{DITTO MARK}", "ditto"
+_EMPTY = "", *_MINUS, "na", "n/a", "nan", "#n/a", *_DITTO
 _DOSE = "dose", "conc"
+_TECHNICAL_REPLICATE = re.compile(r"tech(nical)?[\W_]*rep", re.IGNORECASE)
+_MOST_TYPED_DIGITS, _ROUNDED_DIGITS = 9, 6
 
 
 class _Value(NamedTuple):
@@ -138,7 +141,11 @@ def _amount(text: str, unit: str, where: str, column: str, *, point_may_group: b
             f"{where}, whose {sign} could mark decimals or thousands: write {both_meanings(match[1])}."
         )
     unit = re.sub(r"^[uUμ\u039c](?=M$|g/)", "µ", match[2] or unit)
-    return f"{Decimal(match[1].replace(',', '.')).normalize():f} {unit}".strip()
+    number = Decimal(match[1].replace(",", ".")).normalize()
+    # A dilution by formula, such as =B3/3, has sixteen digits, which no plot has room for.
+    if len(number.as_tuple().digits) > _MOST_TYPED_DIGITS and number != int(number):
+        number = Decimal(f"{number:.{_ROUNDED_DIGITS}g}").normalize()
+    return f"{number:f} {unit}".strip()
 
 
 def _roles(
@@ -147,7 +154,7 @@ def _roles(
     given = {_name_and_unit(name)[0].casefold(): role for name, role in given.items()}
     if absent := given.keys() - map(str.casefold, columns):
         raise CellSelError(f"{path} has no column '{min(absent)}', only {', '.join(columns)}.")
-    implied = {name: given.get(name.casefold()) or role_of_column(name) for name in columns}
+    implied = {name: given.get(name.casefold()) or _implied_role(name) for name in columns}
     roles = {name: role if role in ("replicate", IGNORE) else "condition" for name, role in implied.items()}
     replicates = [name for name, role in roles.items() if role == "replicate"]
     if len(replicates) > 1 and (unclear := [name for name in replicates if name.casefold() not in given]):
@@ -160,6 +167,11 @@ def _roles(
             ],
         )
     return tuple(roles.values())
+
+
+def _implied_role(column: str) -> str | None:
+    """Technical replicates are the wells themselves, which n counts anyway."""
+    return IGNORE if _TECHNICAL_REPLICATE.match(column) else role_of_column(column)
 
 
 def _plate_named(title: str, known: Collection[str]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from cellsel_core.results.counts import Row
 from cellsel_core.results.groups.summary import GroupSummary
 from cellsel_core.results.statistics.controls import zero_dose_of
-from cellsel_core.results.statistics.doses import dose_in
+from cellsel_core.results.statistics.doses import doses_in
 
 MIN_REPLICATES = 3
 WELCH, PAIRED = "Welch's t-test", "paired t-test"
@@ -97,8 +97,9 @@ def comparison_rows(summary: GroupSummary, measures: Sequence[str] = ()) -> list
     its own series' zero.
     """
     names, controls = summary.compared, {}
+    doses = doses_in(names)
     for name in names:
-        dose = dose_in(name)
+        dose = doses.get(name)
         controls[name] = summary.control or (dose and zero_dose_of(dose.series, names, None))
     pairs = [
         (group, other)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cellsel_core.results.groups.group_names import condition_named
 from cellsel_core.results.settings import ResultSettings
-from cellsel_core.results.statistics.doses import PARTS, dose_in, doses_in
+from cellsel_core.results.statistics.doses import PARTS, dose_in, doses_in, without_shared_parts
 
 _UNTREATED = (
     "dmso|vehicle|veh",
@@ -24,9 +24,10 @@ def control_among(conditions: Sequence[str], settings: ResultSettings) -> str | 
     """
     if settings.compare_with:
         return condition_named(settings.compare_with, conditions)
+    telling = without_shared_parts(conditions)
     for count in range(1, len(_UNTREATED) + 1):
         words = "|".join((*_UNTREATED[:count], *[_WILD_TYPE] * (count > 1)))
-        if named := [name for name in conditions if not _treatments(name, words)]:
+        if named := [name for name in conditions if not _treatments(telling[name], words)]:
             return named[0] if len(named) == 1 else None
     zeros = [name for name, dose in doses_in(conditions).items() if not dose.amount]
     return zeros[0] if len(zeros) == 1 else None
@@ -34,15 +35,15 @@ def control_among(conditions: Sequence[str], settings: ResultSettings) -> str | 
 
 def zero_dose_of(series: str, conditions: Sequence[str], control: str | None) -> str | None:
     """The condition that is a series of doses without its compound, such as `KO / DMSO` for `KO / taxol`."""
-    for name in conditions:
-        if (dose := dose_in(name)) and (dose.series, dose.amount) == (series, 0):
+    for name, dose in doses_in(conditions).items():
+        if (dose.series, dose.amount) == (series, 0):
             return name
-    parts = set(series.split(PARTS))
+    parts, telling = set(series.split(PARTS)), without_shared_parts(conditions, amounts_only=True)
     for name in sorted(conditions, key=lambda name: name != control):
-        kept = _treatments(name, "|".join(_UNTREATED))
-        if name == control and len(parts) == len(kept) == 1 and not _is_treated(name):
+        kept = _treatments(telling[name], "|".join(_UNTREATED))
+        if name == control and len(parts) == len(kept) == 1 and not _is_treated(telling[name]):
             return name
-        if kept <= parts and len(parts - kept) == 1 and not (kept and _is_treated(name)):
+        if kept <= parts and len(parts - kept) == 1 and not (kept and _is_treated(telling[name])):
             return name
     return None
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cellsel_core.results.groups.group_names import Likeness, likeness
 from cellsel_core.typed_numbers import may_be_thousands
 
 PARTS = " / "
@@ -29,9 +30,28 @@ class Dose(NamedTuple):
 
 def doses_in(conditions: Sequence[str]) -> dict[str, Dose]:
     """The doses of those that name one. Beside `6,25`, the comma of `3,125` marks decimals too."""
-    numbers = (match["number"] for match in map(_last_dose, conditions) if match)
+    names = without_shared_parts(conditions, amounts_only=True)
+    numbers = (match["number"] for match in map(_last_dose, names.values()) if match)
     has_commas = any("," in number and not _THOUSANDS.fullmatch(number) for number in numbers)
-    return {name: dose for name in conditions if (dose := dose_in(name, decimal_comma=has_commas))}
+    doses: dict[str, Dose] = {}
+    spellings: dict[str, str] = {}
+    for name in conditions:
+        if dose := dose_in(names[name], decimal_comma=has_commas):
+            # `Taxol 1 µM` belongs on the curve of `taxol 10 nM`.
+            first = spellings.setdefault(dose.series.casefold(), dose.series)
+            is_respelt = first != dose.series and likeness(first, dose.series) is Likeness.SAME
+            doses[name] = dose._replace(series=first) if is_respelt else dose
+    return doses
+
+
+def without_shared_parts(conditions: Sequence[str], *, amounts_only: bool = False) -> dict[str, str]:
+    """Each name less the parts that all have. 0.1% of DMSO in every well is neither dose nor treatment."""
+    parts = {name: name.split(PARTS) for name in conditions}
+    for part in parts[conditions[0]].copy() if len(parts) > 1 else ():
+        if all(part in each for each in parts.values()) and (not amounts_only or _last_dose(part)):
+            for each in parts.values():
+                each.remove(part)
+    return {name: PARTS.join(each) for name, each in parts.items()}
 
 
 def dose_in(condition: str, *, decimal_comma: bool = False) -> Dose | None:
