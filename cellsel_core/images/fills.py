@@ -53,6 +53,8 @@ def dilated(mask: BoolArray, reach: int) -> BoolArray:
 
 def opened(mask: BoolArray, reach: int) -> BoolArray:
     """Binary opening: the parts of a mask that are thicker than twice `reach`."""
+    if mask.all() or not mask.any():
+        return mask.copy()
     return dilated(~dilated(~mask, reach), reach)
 
 

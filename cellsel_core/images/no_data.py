@@ -14,9 +14,10 @@ from cellsel_core.images import fills
 from cellsel_core.images.eyepiece import Circle, field_of_view
 from cellsel_core.images.formats.series import LARGE_PLANE_PIXELS
 from cellsel_core.images.tiles import pieces
+from cellsel_core.images.tissue import StoredLevel
 
 Read = Callable[[Box], Array]
-_MaskFunction = Callable[[Read, Box], BoolArray | None]
+_MaskFunction = Callable[[Read, Shape, Box], BoolArray | None]
 
 _OVERVIEW_PIXELS = 1 << 22
 _PIECE_SIDE = 2048
@@ -41,16 +42,25 @@ class NoData:
             )
         return bool(self._mask_functions[shape])
 
-    def mask(self, read: Read, shape: Shape, box: Box) -> BoolArray | None:
-        """True where a pixel of `box` holds no data; None if all of them hold some."""
+    def mask(self, read: Read, shape: Shape, box: Box, level: StoredLevel | None = None) -> BoolArray | None:
+        """True where a pixel of `box` holds no data; None if all of them hold some.
+
+        The box lies in `level`, if one is given. That is only for a large plane, whose values alone decide.
+        """
         if box.is_empty or not self.is_possible(read, shape):
             return None
+        source = (level.read, level.shape) if level else (read, shape)
         mask = np.zeros(box.shape, bool)
         for piece in pieces(box, _PIECE_SIDE):
             for mask_of in self._mask_functions[shape]:
-                if (found := mask_of(read, piece)) is not None:
+                if (found := mask_of(*source, piece)) is not None:
                     mask[piece.slices_in(box)] |= found
         return mask if mask.any() else None
+
+
+def either(first: BoolArray | None, second: BoolArray | None) -> BoolArray | None:
+    """The union of two masks, of which None is an empty one."""
+    return second if first is None else first if second is None else first | second
 
 
 def _from_overview(read: Read, shape: Shape, may_be_eyepiece: bool) -> Iterator[_MaskFunction]:
@@ -62,7 +72,7 @@ def _from_overview(read: Read, shape: Shape, may_be_eyepiece: bool) -> Iterator[
         circle = field_of_view(overview) if may_be_eyepiece else None
     if circle:
         field = Circle(*(step * length for length in circle))
-        yield lambda _, box: field.outside(box)
+        yield lambda _read, _shape, box: field.outside(box)
     for value in fills.fill_values(overview):
         if (found := fills.padding(overview, value)) is not None:
             yield partial(_at_full_size, found, step, slice(None), value)
@@ -88,7 +98,7 @@ def _overview(read: Read, shape: Shape, step: int) -> tuple[Array, bool]:
 
 
 def _at_full_size(
-    found: BoolArray, step: int, channels: slice, value: Array, read: Read, box: Box
+    found: BoolArray, step: int, channels: slice, value: Array, read: Read, _shape: Shape, box: Box
 ) -> BoolArray | None:
     """What was found in the overview, at full size. Between its pixels, the plane's own values decide."""
     if step == 1:
@@ -124,11 +134,11 @@ def _from_samples(read: Read, shape: Shape) -> Iterator[_MaskFunction]:
             natural += share > 0.05 and not is_filled
             varied += share <= 0.05 and bool((crop != crop[:, :1, :1]).mean() > 0.5)
         if filled and varied > 4 * natural:
-            yield partial(_tiles_of, value, whole)
+            yield partial(_tiles_of, value)
 
 
-def _tiles_of(value: Array, whole: Box, read: Read, box: Box) -> BoolArray:
-    crop = box.grown(_THINNEST_TILE).clipped(whole)
+def _tiles_of(value: Array, read: Read, shape: Shape, box: Box) -> BoolArray:
+    crop = box.grown(_THINNEST_TILE).clipped(Box.of(shape))
     return fills.opened(fills.equal_to(read(crop), value), _THINNEST_TILE // 2)[box.slices_in(crop)]
 
 
@@ -142,6 +152,6 @@ def _has_nan_background(pixels: Array) -> bool:
     return 0.5 < is_nan.mean() < 1 and not fills.holds_picture(pixels, ~is_nan)
 
 
-def _not_finite(read: Read, box: Box) -> BoolArray:
+def _not_finite(read: Read, _shape: Shape, box: Box) -> BoolArray:
     """A pixel that has a number in any channel still holds data."""
     return np.asarray(~np.isfinite(read(box)).any(axis=0))

@@ -11,7 +11,7 @@ import numpy as np
 from cellsel_core.arrays import Array, BoolArray, Shape
 from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box
-from cellsel_core.images.no_data import NoData
+from cellsel_core.images.no_data import NoData, either
 from cellsel_core.images.tiles import samples
 from cellsel_core.images.tissue import StoredLevel, Tissue
 
@@ -86,6 +86,7 @@ class Plane:
     tissue: Tissue | None = None
     _no_data: NoData = field(default_factory=NoData, repr=False)
     _read_all_channels: Callable[[Box], Array] | None = field(default=None, repr=False)
+    _pyramid_of_all_channels: tuple[StoredLevel, ...] = field(default=(), repr=False)
 
     @classmethod
     def from_array(
@@ -146,16 +147,25 @@ class Plane:
         """False if `no_data` is None for every box."""
         return self._no_data.is_possible(self._read_all_channels or self.read, self.shape)
 
-    def no_data(self, box: Box) -> BoolArray | None:
-        """True where a pixel of `box` holds no data, such as padding or NaN; None if all hold some."""
-        return self._no_data.mask(self._read_all_channels or self.read, self.shape, box)
+    def no_data(self, box: Box, factor: float = 1) -> BoolArray | None:
+        """True where a pixel of `box` holds no data, such as padding or NaN; None if all hold some.
+
+        In a large plane, the box may lie in the level of the pyramid that has `factor`.
+        """
+        levels = self._pyramid_of_all_channels or self.pyramid
+        level = next((each for each in levels if each.factor == factor), None)
+        return self._no_data.mask(self._read_all_channels or self.read, self.shape, box, level)
 
     def unused(self, box: Box) -> BoolArray | None:
         """True where a pixel of `box` holds no data or lies in an exclusion zone; None if none does."""
-        mask = self.no_data(box)
+        return either(self.no_data(box), self.excluded(box))
+
+    def excluded(self, box: Box) -> BoolArray | None:
+        """True where a pixel of `box` lies in an exclusion zone; None if none does."""
+        mask = None
         for zone in self.zones:
             if (inside := zone.mask_in(box)).any():
-                mask = inside if mask is None else mask | inside
+                mask = either(mask, inside)
         return mask
 
     def level_for(self, factor: float) -> StoredLevel:
@@ -208,4 +218,5 @@ class Plane:
             is_rgb=False,
             nuclear_channel=None,
             _read_all_channels=self._read_all_channels or self.read,
+            _pyramid_of_all_channels=self._pyramid_of_all_channels or self.pyramid,
         )

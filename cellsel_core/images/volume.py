@@ -171,7 +171,7 @@ def values_in(plane: Plane, box: Box) -> Array:
 
 def _description(plane: Plane) -> dict[str, Any]:
     """The fields of a plane that do not depend on its pixels."""
-    own = "read", "pyramid", "tissue", "imported_map", "_read_all_channels"
+    own = "read", "pyramid", "tissue", "imported_map", "_read_all_channels", "_pyramid_of_all_channels"
     kept = {each.name: getattr(plane, each.name) for each in fields(Plane) if each.name not in own}
     # In a stack, a lit disc is an embryo or a spheroid.
     return kept | {"_no_data": NoData(may_be_eyepiece=False)}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from PIL import Image
@@ -11,6 +11,7 @@ from cellsel_core.arrays import Array, BoolArray, FloatArray, Shape
 from cellsel_core.geometry import Box, Region
 from cellsel_core.images.formats.series import LARGE_PLANE_PIXELS
 from cellsel_core.images.levels import Levels
+from cellsel_core.images.no_data import either
 from cellsel_core.images.noise import estimate_noise
 from cellsel_core.images.plane import Plane
 from cellsel_core.images.shading import Shading, estimate_shading
@@ -66,11 +67,14 @@ class WorkingPlane:
 
     def unused(self, box: Box) -> BoolArray | None:
         """The working pixels of `box` that touch an exclusion zone or missing data; None if none does."""
-        return self._resized_mask(self.plane.unused, box)
+        excluded = self._resized_mask(self.plane.excluded, box) if self.plane.zones else None
+        return either(self.no_data(box), excluded)
 
     def no_data(self, box: Box) -> BoolArray | None:
         """As `unused`, without the exclusion zones."""
-        return self._resized_mask(self.plane.no_data, box)
+        if not self.plane.may_lack_data:
+            return None
+        return self._resized_mask(partial(self.plane.no_data, factor=self._level.factor), box, self._level)
 
     @property
     def levels(self) -> Levels:
@@ -164,12 +168,18 @@ class WorkingPlane:
             [self.plane.read(box) for box in boxes], [self.plane.unused(box) for box in boxes]
         )
 
-    def _resized_mask(self, mask_of: Callable[[Box], BoolArray | None], box: Box) -> BoolArray | None:
-        if not (self.plane.zones or self.plane.may_lack_data):
-            return None
+    @cached_property
+    def _level(self) -> StoredLevel:
+        """A pyramid's levels are lossy, so they serve only where the full size would take too long."""
+        is_far = math.prod(self.plane.shape) > LARGE_PLANE_PIXELS and max(self.zoom) <= _PYRAMID_ZOOM
+        return self.plane.level_for(1 / max(self.zoom) if is_far else 1)
+
+    def _resized_mask(
+        self, mask_of: Callable[[Box], BoolArray | None], box: Box, level: StoredLevel | None = None
+    ) -> BoolArray | None:
         touching = None
-        for piece in pieces(box, max(1, int(_READ_SIDE * min(self.zoom)))):
-            source, span = self._source(piece)
+        for piece in pieces(box, max(1, int(_READ_SIDE * min(self.zoom) * (level.factor if level else 1)))):
+            source, span = self._source(piece, level)
             if (mask := mask_of(source)) is not None:
                 touching = np.zeros(box.shape, bool) if touching is None else touching
                 touching[piece.slices_in(box)] = resampled(mask, piece.shape, span) > 0
@@ -190,9 +200,7 @@ class WorkingPlane:
     def read(self, box: Box) -> FloatArray:
         """The resized (channel, row, column) of `box`, in the plane's own units."""
         resized = np.empty((len(self.plane.channel_names), *box.shape), np.float32)
-        # A pyramid's levels are lossy, so they serve only where the full size would take too long.
-        is_far = math.prod(self.plane.shape) > LARGE_PLANE_PIXELS and max(self.zoom) <= _PYRAMID_ZOOM
-        level = self.plane.level_for(1 / max(self.zoom) if is_far else 1)
+        level = self._level
         for piece in pieces(box, max(1, int(_READ_SIDE * min(self.zoom) * level.factor))):
             source, span = self._source(piece, level)
             for target, channel in zip(resized, level.read(source), strict=True):

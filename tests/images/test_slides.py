@@ -1,6 +1,7 @@
 """Slides: their pyramids, their makers' metadata, and their glass."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from cellsel_core.errors import CellSelError
 from cellsel_core.geometry import Box
 from cellsel_core.images import working
 from cellsel_core.images.formats import series
-from cellsel_core.images.plane import Position
+from cellsel_core.images.plane import Plane, Position
 from cellsel_core.images.reading import Reading, open_image, read_plane
 from cellsel_core.images.tissue import StoredLevel, Tissue
 from cellsel_core.maps.cell_size import WORKING_DIAMETER
@@ -68,6 +69,28 @@ def test_far_views_come_from_the_pyramid_and_lie_where_the_full_size_does(slide,
         assert got.shape == expected.shape
         assert np.abs(got - expected)[:, 48:95, 54:102].mean() < 0.25 * expected[:, 48:95, 54:102].std()
     files.close()
+
+
+@pytest.mark.parametrize("channels", [[0, 1], [1]])
+def test_what_a_scanner_skipped_is_found_in_the_pyramid_for_a_far_view(channels):
+    tile, read_pixels = np.random.default_rng(0).integers(100, 200, (2, 256, 256), np.uint8), []
+
+    def read(factor, box):
+        rows, columns = np.ogrid[box.slices]
+        read_pixels.append(rows.size * columns.size)
+        return tile[:, rows % 256, columns % 256] * (columns * factor < 48_000)
+
+    level = StoredLevel(16, (4000, 5000), partial(read, 16))
+    plane = Plane("slide", (64_000, 80_000), ("1", "2"), partial(read, 1), pyramid=(level,))
+    mask = working.WorkingPlane(plane.with_channels(channels), 1 / 32).unused(Box(0, 1400, 200, 1600))
+    assert mask[:, 100:].all()
+    assert not mask[:, :99].any()
+    assert sum(read_pixels) < 3e6
+
+
+def test_the_methods_say_that_glass_is_no_area(slide, cellsel, tmp_path):
+    assert cellsel("run", slide, "--cell-size", 14, "--report", "-o", tmp_path).status == 0
+    assert "empty glass was left out" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_scattered_cells_make_the_whole_slide_the_area(tmp_path):
