@@ -183,10 +183,10 @@ class Coverage:
 
     def on_specimen(self, pixels: RunLengthMask) -> RunLengthMask:
         """Those of `pixels` that hold data and are not glass."""
-        return pixels.without(self.no_data).without(self._glass)
+        return pixels.without(self.no_data).without(self.glass)
 
     @cached_property
-    def _glass(self) -> RunLengthMask:
+    def glass(self) -> RunLengthMask:
         return RunLengthMask.of_glass(self.plane)
 
 

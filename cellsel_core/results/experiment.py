@@ -264,6 +264,11 @@ class Results:
         return any(measured.info.stains for _, measured in self._measured())
 
     @cached_property
+    def has_glass(self) -> bool:
+        """Whether a slide's empty glass was left out of the counted area."""
+        return any(measured.info.has_glass for _, measured in self._measured())
+
+    @cached_property
     def kinds_beside(self) -> list[str]:
         """The other kinds that are not inside the cells."""
         return spots.separate_populations((measured.tables for _, measured in self._measured()), self.kinds)

@@ -61,6 +61,7 @@ class PlaneInfo:
     classes: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     depth_um: float | None = None
     """The thickness of a stack whose cells are 3-D."""
+    has_glass: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +152,7 @@ def measure_plane(
         stains=list(channels.channel_names[len(plane.channel_names) :]),
         classes={name: [*map(vars, each.classes)] for name, each in classes.items()},
         depth_um=plane.depth * plane.z_step_um if isinstance(plane, Volume) else None,
+        has_glass=bool(coverage.glass.area),
     )
     cell_centres = _centres(cells) if coverage.regions else np.zeros((0, 2))
     in_region = [pixels.holding(cell_centres) for pixels in coverage.regions.values()]

@@ -149,6 +149,8 @@ def _on_filters(results: Results) -> Iterator[str]:
     yield f"Cells touching the image border were {EDGE_RULES[settings.edge].replace('dropped', 'excluded')}."
     if results.region_rows:
         yield "Cells were counted within drawn regions, to which they were assigned by their centres."
+    if results.has_glass:
+        yield "Tissue was detected automatically, and empty glass was left out of the counted area."
 
 
 def _on_classes(results: Results) -> Iterator[str]:
