@@ -283,3 +283,13 @@ def test_a_table_names_no_folder_above_a_damaged_channel(tmp_path):
     jobs = [Job(each.path, each.reading()) for each in find_fields([tmp_path / "in"]).fields]
     (row,) = run_batch(Batch(jobs, {"cells": None}), tmp_path / "out").rows
     assert row["message"].startswith("../GFP/a.tif is not")
+
+
+def test_a_field_that_is_named_after_its_folder_is_listed_by_it(tmp_path):
+    for condition in "control", "treated":
+        (folder := tmp_path / condition / "rep1").mkdir(parents=True)
+        for stain in "DAPI", "GFP":
+            tifffile.imwrite(folder / f"{stain}.tif", np.zeros((8, 8), np.uint8))
+    with Project.create(tmp_path / "a.cellproj") as project:
+        dataset.add_images(project, dataset.inspect_fields(find_fields([tmp_path]).fields))
+        assert [*dataset.listed_names(project).values()] == ["control/rep1", "treated/rep1"]

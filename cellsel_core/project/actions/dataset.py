@@ -181,10 +181,12 @@ def listed_names(project: Project, *, is_blind: bool = False) -> dict[int, str]:
 
 
 def _named(entry: ImageEntry) -> str:
-    """A field of many files is listed by its own name, with no ending."""
+    """A field of many files is listed by its own name, with no ending, or by its folder if that is alike."""
     if not entry.reading.files:
         return entry.path
-    return posixpath.normpath(posixpath.join(posixpath.dirname(entry.path), entry.reading.files.name))
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(entry.path), entry.reading.files.name))
+    folder, name = posixpath.split(path)
+    return folder if posixpath.basename(folder) == name else path
 
 
 def remove_images(project: Project, images: Collection[int]) -> None:
