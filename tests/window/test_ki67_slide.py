@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
+from PySide6.QtTest import QTest
 from scipy import ndimage
 from skimage import draw
 
 from cellsel_app.window import theme
+from cellsel_app.window.results.histogram import Histogram
 from cellsel_core.images.display import POSITIVE
 from results.lab import rows_of, save_text
 from scenes import stained
@@ -84,6 +86,7 @@ def test_from_the_command_line(slide, here, cellsel, tmp_path):  # noqa: F811
     report = (out / "report.html").read_text(encoding="utf-8")
     assert "DAB (0.268, 0.570, 0.776)" in report
     assert "mean optical density exceeded 0.2" in report
+    assert "empty glass" not in report
     assert re.search(r"cells of the same images held out, \d+ of 24 examples", report)
 
 
@@ -116,6 +119,14 @@ def test_from_the_window(slide, app, here, tmp_path):  # noqa: F811
     assert table.rows.headerData(2, Qt.Orientation.Horizontal) == "% positive DAB\namong tumour"
     assert table.columnViewportPosition(3) <= table.viewport().width()
 
+    histogram = markers.histogram
+    start, end = (QPoint(round(histogram.x_of(level)), 40) for level in (0.4, 0.38))
+    QTest.mousePress(histogram, Qt.MouseButton.LeftButton, pos=start)
+    QTest.mouseMove(histogram, end)
+    QTest.mouseRelease(histogram, Qt.MouseButton.LeftButton, pos=end)
+    measured(app)
+    assert (markers.marker.threshold, markers.marker.grades) == (0.2, (pytest.approx(0.38, abs=0.005), 0.6))
+
     markers.stains.menu.aboutToShow.emit()
     next(each for each in markers.stains.menu.actions() if each.text() == "Haematoxylin").trigger()
     app.circle(CENTRES[np.flatnonzero(IS_TUMOUR & (GRADES == 0))[0]], 6)
@@ -128,6 +139,13 @@ def test_from_the_window(slide, app, here, tmp_path):  # noqa: F811
     app.press("Export", panel.dialog)
     app.dialog().close()
     check_results(app.folder / "images results")
+
+
+def test_no_number_of_the_axis_stands_under_the_threshold(qtbot):
+    qtbot.addWidget(histogram := Histogram())
+    for threshold, numbers in (0.9, [0, 0.25, 1]), (0.27, [0, 1]):
+        histogram.show_values(np.array([0, 1.0]), threshold, ())
+        assert [value for value, _ in histogram.axis_labels()] == numbers
 
 
 def test_only_positive_cells_have_warm_outlines_while_a_marker_is_judged(slide, app, here):  # noqa: F811

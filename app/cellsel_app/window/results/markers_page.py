@@ -38,7 +38,7 @@ class MarkersPage(Page):
         self.remove = button("Remove", self._remove)
         self.histogram = Histogram()
         self.histogram.dragged.connect(guarded(self._follow_threshold))
-        self.histogram.released.connect(guarded(lambda: self._set_threshold(self.histogram.threshold)))
+        self.histogram.released.connect(guarded(self._use_lines))
         self.threshold = NumberField(self._set_threshold, "automatic")
         self.graded = checkbox("Grade 1+, 2+, 3+, for the H-score", self._grade)
         self.grades = [NumberField(partial(self._set_grade, index)) for index in range(2)]
@@ -111,15 +111,14 @@ class MarkersPage(Page):
         values, level = self._values(), marker.threshold
         if level is None and snapshot and values is not None and self.live_results.is_current:
             level = snapshot.results.thresholds[marker.name].value
-        self.histogram.grades = marker.grades or ()
         self.graded.setChecked(bool(marker.grades))
         self._grade_row.setVisible(bool(marker.grades))
-        for field, grade in zip(self.grades, self.histogram.grades, strict=False):
+        for field, grade in zip(self.grades, marker.grades or (), strict=False):
             field.show_number(grade)
         places = [(f"Measure in the {name.replace('cell', 'whole cell')}", name) for name in COMPARTMENTS]
         self.compartment.offer([("Measure in the outline that was found", None), *places], marker.compartment)
         self.compartment.setVisible(settings.compartments is not None)
-        self.histogram.show_values(values, level)
+        self.histogram.show_values(values, level, marker.grades or ())
         self.threshold.show_number(marker.threshold)
         self.in_ring.setChecked(marker.in_ring)
         self.ring.setVisible(marker.in_ring)
@@ -202,6 +201,9 @@ class MarkersPage(Page):
         if isinstance(value, str):
             self.live_results.change("add a marker", markers=(*markers, Marker(value)))
         self.refresh()
+
+    def _use_lines(self) -> None:
+        self._change(threshold=self.histogram.threshold, grades=self.histogram.grades or None)
 
     def _set_threshold(self, level: float | None) -> None:
         self._change(

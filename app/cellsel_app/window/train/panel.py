@@ -119,7 +119,7 @@ class TrainPanel(Panel):
             self.state.setText(f"{model.name} learned from {plural(model.marked_cells, 'cell')}.")
         else:
             self.state.setText(
-                f"Learning from {plural(marked, 'marked cell')} takes a few seconds."
+                f"Learning from {plural(marked, 'marked cell')} usually takes under a minute."
                 if marked
                 else "Mark a few cells first."
             )
