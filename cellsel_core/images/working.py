@@ -34,10 +34,13 @@ def resampled(
 
 
 class WorkingPlane:
-    """A plane resized by about `scale` and normalised, crop by crop. Crops agree where they overlap."""
+    """A plane resized by about `scale` and normalised, crop by crop. Crops agree where they overlap.
 
-    def __init__(self, plane: Plane, scale: float) -> None:
-        self.plane, self.scale = plane, scale
+    `cell_size_px` is what the scale was chosen for, if that is known. The smallest sizes share one scale.
+    """
+
+    def __init__(self, plane: Plane, scale: float, cell_size_px: float | None = None) -> None:
+        self.plane, self.scale, self.cell_size_px = plane, scale, cell_size_px
         self.shape: Shape = max(1, round(plane.shape[0] * scale)), max(1, round(plane.shape[1] * scale))
         self.box = Box.of(self.shape)
         self.zoom = self.shape[0] / plane.shape[0], self.shape[1] / plane.shape[1]

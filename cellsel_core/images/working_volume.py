@@ -46,8 +46,8 @@ class WorkingVolume:
     Slices that are thinner than a voxel are averaged in slabs of `thickness`.
     """
 
-    def __init__(self, volume: Volume, scale: float) -> None:
-        self.volume, self.scale = volume, scale
+    def __init__(self, volume: Volume, scale: float, cell_size_px: float | None = None) -> None:
+        self.volume, self.scale, self.cell_size_px = volume, scale, cell_size_px
         self.thickness = min(volume.depth, max(1, round(VOXEL_SIDE / (volume.z_step_px * scale))))
         self.z_step = self.thickness * volume.z_step_px * scale
         """From one slab to the next, in working pixels."""
@@ -146,7 +146,7 @@ class WorkingVolume:
             return np.tensordot(weights / weights.sum(), [volume.read_slice(z, box) for z in slices], 1)
 
         averaged = replace(plane, read=read) if len(slices) > 1 else plane
-        return _Slab(averaged, self.scale, _DENOISING * is_noisy)
+        return _Slab(averaged, self.scale, self.cell_size_px, _DENOISING * is_noisy)
 
     @cached_property
     def _contrast(self) -> _Contrast:
@@ -194,8 +194,8 @@ class WorkingVolume:
 class _Slab(WorkingPlane):
     """The mean of a few slices, blurred by a `sigma` in working pixels."""
 
-    def __init__(self, plane: Plane, scale: float, sigma: float) -> None:
-        super().__init__(plane, scale)
+    def __init__(self, plane: Plane, scale: float, cell_size_px: float | None, sigma: float) -> None:
+        super().__init__(plane, scale, cell_size_px)
         self._sigma = sigma
 
     def fix(self, levels: Levels, background: float, noise: FloatArray) -> None:

@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.special import bdtrc
 
 from cellsel_core.arrays import FloatArray, IntArray
-from cellsel_core.geometry import Box
+from cellsel_core.geometry import Box, median_diameter
 from cellsel_core.images.plane import Plane
 from cellsel_core.images.working import WorkingPlane
 from cellsel_core.maps.networks.layers import Network, UNet, base_input, probabilities
@@ -83,7 +83,9 @@ def dotted_spot_maps(working: WorkingPlane, image: FloatArray, dots: FloatArray)
     if working.scale != _SCALE or not len(dots):
         return None
     on_spots = _areas_near(image, working.plane)[pixels_of(dots, image.shape[1:])] <= _LARGEST_AREA
-    return _maps(image, working.plane, dots) if on_spots.mean() > 1 / 3 else None
+    # Small cells often have a bright core, which alone would be outlined.
+    is_too_wide = (working.cell_size_px or 0) > median_diameter(np.array([_LARGEST_AREA]))
+    return _maps(image, working.plane, dots) if on_spots.mean() > (0.8 if is_too_wide else 1 / 3) else None
 
 
 @cache

@@ -108,7 +108,8 @@ class ModelParameters:
 
         if isinstance(plane, VolumeSlice):
             return self.working_volume(plane.whole).around(plane.position.z or 0)
-        return WorkingPlane(self.channels_of(plane), scale_for(self.cell_size_in(plane)))
+        size = self.cell_size_in(plane)
+        return WorkingPlane(self.channels_of(plane), scale_for(size), size)
 
     def working_volume(self, volume: Plane) -> WorkingVolume:
         """As `working_plane`, for a `Volume`."""
@@ -118,7 +119,8 @@ class ModelParameters:
         check_works_in_3d(self.settings, volume.name)
         seen = self.channels_of(volume)
         assert isinstance(seen, Volume)
-        return WorkingVolume(seen, scale_for(self.cell_size_in(volume)))
+        size = self.cell_size_in(volume)
+        return WorkingVolume(seen, scale_for(size), size)
 
     @cached_property
     def method(self) -> Method:

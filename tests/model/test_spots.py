@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from cellsel_core import Example, Marks, Model, Plane, Settings, train
 from cellsel_core.geometry import median_diameter
 from cellsel_core.maps.cell_size import size_from_marks
+from cellsel_core.maps.marked_crops import marked_crop
 from cellsel_core.maps.networks.shipped import shipped
 from cellsel_core.segmentation.channels import Channels
 from model.test_right_by_default import EMPTY_FIELDS
@@ -118,6 +119,25 @@ def test_dots_on_speckled_nuclei_give_the_nuclei_s_size(specks, dots, seed):
     image = puncta(1.5, 20, glow=30, centres=centres)
     example = Example(Plane.from_array(image), Marks(tuple(map(tuple, MIDDLES[:dots]))))
     assert size_from_marks([example]) == pytest.approx(44, rel=0.2)
+
+
+def dotted_diameters(image, dots, cell_size_px):
+    working = Model.base().adjusted(cell_size_px=cell_size_px).working_plane(Plane.from_array(image))
+    labels = marked_crop(working, Marks(tuple(map(tuple, dots))), working.box).truth.labels
+    return 2 * np.sqrt(np.bincount(labels.ravel())[1:] / np.pi) / working.scale
+
+
+@pytest.mark.parametrize("cell_size_px", [9, 9.9, 10.1])
+def test_dots_on_small_cells_outline_them_and_not_their_bright_cores(cell_size_px):
+    middles = np.indices((6, 6)).reshape(2, -1).T * 28 + 26
+    cores = puncta(1.3, 20, centres=middles[::2]) - puncta(1.3, 0)
+    image = photograph(disc_labels(SHAPE, middles, 4.8), brightness=150, noise=10) + cores
+    assert dotted_diameters(image, middles, cell_size_px) == pytest.approx(9.6, abs=1.5)
+
+
+def test_dots_on_foci_outline_them_though_the_size_was_given_too_large():
+    diameters = dotted_diameters(puncta(1.5, 30, glow=30), CENTRES, 9.5)
+    assert np.median(diameters) == pytest.approx(2.355 * 1.5, abs=0.7)
 
 
 @pytest.mark.parametrize("imported", [False, True])
