@@ -66,6 +66,14 @@ def test_the_users_cells_differ_in_width_too_and_each_layer_can_be_switched(app)
     assert cell[0] > 200 > 50 > gap[0]
 
 
+def test_a_tint_shows_from_afar_where_a_cell_is_all_outline(app):
+    (centres,) = app.open_discs()
+    app.canvas.set_tints({app.cell_at(centres[0]).id: QColor("#ff00ff")})
+    assert not pixels_of(app, "#ff00ff")
+    app.canvas.set_view(View(app.canvas.view.width, app.canvas.view.height, zoom=0.25))
+    assert pixels_of(app, theme.MODEL_CELL) > pixels_of(app, "#ff00ff") > 0
+
+
 def test_typed_contrast_stays_put_across_images_and_sessions(app):
     app.open_discs(2)
     app.keys("C")

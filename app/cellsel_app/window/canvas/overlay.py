@@ -177,6 +177,8 @@ class Overlay:
                 table[predicted] = np.take(
                     [_argb(c, alpha) for c in _OWN_COLOURS], ids[predicted], mode="wrap"
                 )
+        # From afar a cell is all outline, which would hide its tint.
+        self._far_lines = self._lines.copy()
         if style.tints:
             tinted = np.flatnonzero(np.isin(ids, list(style.tints)))
             tints, which = np.unique(
@@ -187,8 +189,9 @@ class Overlay:
                 np.array([_argb(QColor(c), a) for c in tints.tolist()])[which] for a in (alpha, 255)
             )
             self._fills[tinted] = fills
+            self._far_lines[tinted] = np.where(line_styles[tinted] == _SELECTED, self._lines[tinted], lines)
             if style.tints_outlines:
-                self._lines[tinted] = np.where(line_styles[tinted] == _SELECTED, self._lines[tinted], lines)
+                self._lines = self._far_lines
                 self._widths[tinted] += style.has_outlines & (line_styles[tinted] == _MODEL)
         self._fills[0] = self._widths[0] = 0
 
@@ -230,7 +233,8 @@ class Overlay:
         is_line = depth < widths
         if is_dashed.any():
             is_line &= ~is_dashed | (np.add(*np.ogrid[box.slices]) // (4 * unit) % 2 == 0)
-        argb: Array = np.where(is_line, self._lines.take(own), self._fills.take(own))
+        lines = self._far_lines if is_small else self._lines
+        argb: Array = np.where(is_line, lines.take(own), self._fills.take(own))
         if not is_small and widths.any():
             argb[is_near & (own == 0)] = self._edge
         if has_inner_edge:
