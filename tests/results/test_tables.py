@@ -17,6 +17,7 @@ from cellsel_core.batch.jobs import Batch, Job
 from cellsel_core.batch.running import run_batch
 from cellsel_core.batch.training_set import TrainingSet
 from cellsel_core.errors import CellSelError
+from cellsel_core.results.export.headings import heading
 from cellsel_core.results.export.methods_text import describe_methods
 from cellsel_core.results.export.plots import scatter
 from cellsel_core.results.export.value_plots import bin_edges
@@ -379,6 +380,20 @@ def test_a_cell_is_listed_under_every_region_that_holds_it(run, tmp_path):
     regions = save_boxes(tmp_path / "r.zip", ("left", 0, 0, 40, 30), ("right", 0, 18, 40, 60))
     run({"a": 3}, "--regions", regions)
     assert column_of(tmp_path / "out/cells.csv", "region") == ["left", "left; right", "right"]
+
+
+def test_a_channel_with_no_name_is_more_than_a_number_in_headings_and_methods(tmp_path):
+    assert [*map(heading, ["percent_positive_2", "net_mean_2_ring", "mean_53BP1", "percent_class_2"])] == [
+        "% positive channel 2",
+        "Net mean channel 2 ring",
+        "Mean 53BP1",
+        "% 2",
+    ]
+    image = grid_of_discs(rows=1, columns=3)[0]
+    tifffile.imwrite(path := tmp_path / "a.tif", np.stack([image] * 2), imagej=True, metadata={"axes": "CYX"})
+    model = Model.base().adjusted(cell_size_px=18, channels=("2",))
+    words = describe_methods(run_batch(Batch([Job(path)], {"nuclei": model}), tmp_path / "found"))
+    assert "in 1 image (channel 2) with" in words["For a paper"]
 
 
 def test_the_methods_name_a_trained_models_channel_and_claim_nothing_of_imported_cells(run, tmp_path):

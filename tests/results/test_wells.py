@@ -11,6 +11,7 @@ from cellsel_core.batch.plate_groups import default_groups
 from cellsel_core.batch.running import Workers, run_batch
 from cellsel_core.images.fields.wells import WellSite
 from cellsel_core.images.plane import Position
+from cellsel_core.results.export.methods_text import methods_paragraph
 from cellsel_core.results.plates.heat_map import heat_maps
 from cellsel_core.results.plates.map_reading import read_plate_map
 from cellsel_core.results.plates.well_table import WellTable
@@ -29,6 +30,24 @@ def test_a_site_is_never_the_replicate(paths, replicates):
     images = list(map(Path, paths.split()))
     sites = [WellSite("", image.name[:3], int(image.name[-1])) for image in images]
     assert [replicate for _, replicate in default_groups(images, sites, None)] == replicates
+
+
+def test_a_well_with_no_cells_is_marked_and_the_methods_give_the_n_that_was_used(tmp_path):
+    tifffile.imwrite(image := tmp_path / "a.tif", np.full((20, 60), 9, np.uint16))
+    jobs = [Job(tmp_path / "lost.tif", well_site=WellSite("", "A04", 1))]
+    for count in range(3):
+        boxes = [(5, 5 + 10 * number, 6, 6) for number in range(count)]
+        save_labels(cells := tmp_path / f"cells/{count}.tif", box_labels((20, 60), *boxes))
+        (own := tmp_path / f"{count}.tif").write_bytes(image.read_bytes())
+        jobs.append(Job(own, outlines={"cells": cells}, well_site=WellSite("", f"A0{count + 1}", 1)))
+    plate_map = read_plate_map(save_text(tmp_path / "map.csv", "well,drug", "A1:A4,x"))
+    results = run_batch(
+        Batch(jobs, {"cells": None}, plate_map=plate_map), tmp_path / "out", workers=Workers(1)
+    )
+    (heat_map,) = heat_maps(WellTable.of(results), "mean_area_px")
+    assert [well.sign for well in heat_map.wells.values()] == ["0", "", "", "×"]
+    assert (heat_map.wells[0, 0].description, "0 no cells" in heat_map.legend) == ("A01 (x): no cells", True)
+    assert "(n = 2 to 3 per condition)" in methods_paragraph(results)
 
 
 def test_plates_and_time_points_are_never_pooled(tmp_path):

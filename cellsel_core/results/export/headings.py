@@ -29,6 +29,10 @@ _FIXED_HEADINGS = {"sd": "SD", "sem": "SEM", "n": "n", "n_is": "n is", "z": "z",
     "ec50": "EC50",
     "r_squared": "R²",
 }
+_BEFORE_CHANNEL_NUMBER = re.compile(
+    r"\b(positive|weak|moderate|strong|H-score|grade|mean|min|max|sd|sum|ratio|background|saturated)"
+    r"(?= \d\d?( |$))"
+)
 
 
 def heading(column: str) -> str:
@@ -40,6 +44,7 @@ def heading(column: str) -> str:
     ending = next((ending for ending in _UNITS if column.endswith(ending)), "")
     words = column.removesuffix(ending).replace("percent_", "% ").replace("_", " ").replace("feret", "Feret")
     words = re.sub(r"\bnc ratio", "N/C ratio", re.sub(r"^h score", "H-score", words))
+    words = _BEFORE_CHANNEL_NUMBER.sub(r"\1 channel", words)
     return words[:1].upper() + words[1:] + _UNITS.get(ending, "")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from cellsel_core.classification.classifier import LEAST_EXAMPLES
 from cellsel_core.phrases import joined_with_and, plural
+from cellsel_core.results.counts import numbers_in
 from cellsel_core.results.experiment import Results
 from cellsel_core.results.export.headings import format_value
 from cellsel_core.results.groups.summary import GroupSummary
@@ -116,7 +117,7 @@ def _on_finding(results: Results) -> Iterator[str]:
     if not model:
         yield f"Cell outlines in {where} were imported into {software} and measured."
     else:
-        channels = f" ({joined_with_and(map(str, model['channels']))})" if model["channels"] else ""
+        channels = f" ({joined_with_and(map(_channel, model['channels']))})" if model["channels"] else ""
         how = f"a model trained on {model['marked_cells']} manually marked cells"
         how = how if model["trained"] else "its pretrained model"
         yield f"Cells were segmented in {where}{channels} with {software}, using {how}."
@@ -178,7 +179,7 @@ def _on_compartments(results: Results) -> Iterator[str]:
     if parts.nuclei:
         yield "Nuclei were segmented separately, and assigned to the cell that held their centre."
     else:
-        within = f", within the area stained for {parts.cell_channel}" if parts.cell_channel else ""
+        within = f", within the area stained for {_channel(parts.cell_channel)}" if parts.cell_channel else ""
         yield f"Nuclei were expanded into cells by up to {_length(parts.reach)} without overlap{within}."
     yield (
         "The cytoplasm was the cell less its nucleus, and the membrane its outermost "
@@ -208,7 +209,7 @@ def _on_markers(results: Results) -> Iterator[str]:
         level, source = results.thresholds[marker.name]
         if level is None:
             continue
-        channel = f"channel {marker.channel}" if marker.channel.isdecimal() else marker.channel
+        channel = _channel(marker.channel)
         where = f" in a surrounding ring of {_length(settings.ring_width)}" * marker.in_ring
         where += f" in the {marker.compartment}" if marker.compartment else ""
         net = ", after subtraction of the image's background," * settings.subtract_background
@@ -239,9 +240,11 @@ def _on_check(results: Results) -> Iterator[str]:
 
 def _on_statistics(results: Results) -> Iterator[str]:
     summary = GroupSummary.of(results)
-    if not summary.compared:
+    # A replicate that failed adds to no n, and one with no cells not to that of a percentage.
+    sizes = [size for size in numbers_in(summary.conditions, "n") if size]
+    if not (summary.compared and sizes):
         return
-    least, *_, most = sorted([len(rows) for rows in summary.groups.values()] * 2)
+    least, most = min(sizes), max(sizes)
     n = f"n = {least}{f' to {most}' * (most > least)} per condition"
     if summary.unnamed:
         yield f"Values are means and standard deviations over images ({n})."
@@ -256,6 +259,10 @@ def _on_statistics(results: Results) -> Iterator[str]:
         yield f"Conditions were compared with {control} by {tests}{adjusted * is_family}."
     if any(next(dose_series(summary, measure), None) for measure in summary.measures):
         yield "EC50 values come from four-parameter logistic curves, fitted by least squares."
+
+
+def _channel(name: object) -> str:
+    return f"channel {name}" if str(name).isdecimal() else str(name)
 
 
 def _size(size: Size, what: str) -> str:

@@ -26,8 +26,8 @@ COLOUR_SCALE = (
     "#fde725",
 )
 """Viridis, from low to high. It is spelt out since Matplotlib is too slow to load in the window's thread."""
-_MEANINGS = {"×": "failed", "!": "some sites failed", "–": "no images"}
-_SIGNS = {"failed": "×", "incomplete": "!", "no images": "–"}
+_MEANINGS = {"×": "failed", "!": "some sites failed", "–": "no images", "0": "no cells"}
+_SIGNS = {"failed": "×", "incomplete": "!", "no images": "–", "no cells": "0"}
 _SMALL_PLATES = (2, 3), (3, 4), (4, 6), (6, 8)
 _PLATE_SHAPES = (8, 12), (16, 24), (32, 48)
 
@@ -78,6 +78,9 @@ def heat_maps(table: WellTable, measure: str) -> list[HeatMap]:
     for index, (row, value, own) in enumerate(zip(table.rows, values, own_titles, strict=True)):
         name, status = str(row["well"]), str(row["status"])
         share = (value - low) / (high - low) if value is not None and high > low else 0.5
+        if value is None and status == "ok" and row.get("count") == 0:
+            # Left blank, a well whose cells all died would look like one that was never imaged.
+            status = "no cells"
         words = [format_value(value), status * (status != "ok")]
         description = f"{name} ({row['condition']}): " if row.get("condition") else f"{name}: "
         description += ", ".join(filter(None, words)) or "no value"
