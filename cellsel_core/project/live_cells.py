@@ -122,6 +122,12 @@ class LiveCells:
         return self.detections.fraction_searched == 1
 
     @property
+    def is_searching(self) -> bool:
+        """Whether a search of the whole plane is under way, whose cells a batch can take from the cache."""
+        is_wanted = self.finder is not None and self.finder.number != PREVIEW and not self.problem
+        return is_wanted and (self._awaits_cells or not self.is_fully_searched)
+
+    @property
     def is_final(self) -> bool:
         """Whether nothing is pending, so that `shown` is what an export would contain."""
         waits = (

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from cellsel_app.window.results import live_results
 from cellsel_core import Cells, Model
 from cellsel_core.batch.detection import Detections, TileSearch
 from cellsel_core.batch.jobs import Batch, Job
@@ -16,6 +17,7 @@ from cellsel_core.project.workers.searcher import cache_key
 from cellsel_core.results.settings import Marker, ResultSettings, Size
 from results.lab import column_of, rows_of, save, save_boxes, visible_files
 from scenes import disc_labels, grid_of_discs, photograph
+from slides import nuclei_in, write_svs
 
 SHAPE = 110, 150
 CENTRES = [(row, column) for row in (4, 50, 88) for column in (22, 60, 98, 136)]
@@ -108,6 +110,25 @@ def test_measure_and_run_write_the_same_files_for_ready_outlines(cellsel, tmp_pa
     if not words:
         assert measure_file(image, tmp_path / cells, tmp_path / "python.csv") == 2
         assert (tmp_path / "python.csv").read_bytes() == files["cells.csv"]
+
+
+def test_a_slide_is_measured_only_once_the_window_has_searched_it(app, monkeypatch):
+    app.folder.mkdir()
+    app.open(write_svs(app.folder / "a.svs", 2000, (600, 600, 400), nuclei_in(600, 600, 400)).parent)
+    app.project.change_object_type("change sensitivity", 1, sensitivity=0.1)
+    key = cache_key(finder_of(app.project, 1), app.project.source(Place(1)))
+    run, were_cached = live_results._run, []
+
+    def watched_run(*arguments):
+        were_cached.append(Detections.from_cache(key) is not None)
+        return run(*arguments)
+
+    monkeypatch.setattr(live_results, "_run", watched_run)
+    results = app.space.results.live_results
+    results.watch(True)
+    assert results.is_measuring
+    app.wait(lambda: results.is_current)
+    assert set(were_cached) == {True}
 
 
 def test_the_window_and_a_batch_each_reuse_the_cells_that_the_other_found(app, tmp_path):

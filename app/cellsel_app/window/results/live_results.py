@@ -63,12 +63,13 @@ class LiveResults(QObject):
         self.current_plane: tuple[int, PlaneMeasurements] | None = None
         self.problem = ""
         self.is_current = self.is_measuring = self.is_exporting = self.is_paused = False
-        self._is_watched = False
+        self._is_watched = self._awaits_canvas = False
         self._revision = self._stops = 0
         self._debounce = QTimer(self, singleShot=True, interval=_DEBOUNCE_MS)
         self._debounce.timeout.connect(problems.guarded(self._measure_if_wanted))
         document.edited.connect(self._follow_edit)
         document.place_changed.connect(self._follow_place)
+        document.cells_changed.connect(problems.guarded(self._follow_cells))
 
     @property
     def settings(self) -> ResultSettings:
@@ -173,6 +174,11 @@ class LiveResults(QObject):
             self._invalidate()
             self._debounce.start()
 
+    def _follow_cells(self) -> None:
+        if self._awaits_canvas:
+            self.is_measuring = self._awaits_canvas = False
+            self._measure_if_wanted()
+
     def _is_restyled(self, snapshot: ResultsSnapshot) -> bool:
         """Whether the snapshot's figures would lack the colours, contrast or outlines that are now set."""
         from cellsel_core.project.batching import channel_colours_of, look_of
@@ -183,7 +189,7 @@ class LiveResults(QObject):
 
     def _invalidate(self) -> None:
         self._revision += 1
-        self.is_current = self.is_measuring = False
+        self.is_current = self.is_measuring = self._awaits_canvas = False
         self.changed.emit()
 
     def _measure_if_wanted(self) -> None:
@@ -191,6 +197,15 @@ class LiveResults(QObject):
             self.is_current or self.is_measuring or self.is_exporting or self.is_paused or self.problem
         )
         if self._document.is_closed or not (self._is_watched and is_idle and self._document.project.images):
+            return
+        self.is_measuring, live, plane = True, self._document.live, self._document.plane
+        # A slide takes minutes. A batch would search it a second time, and start again at each edit.
+        self._awaits_canvas = bool(plane and plane.tissue and live.is_searching)
+        self.changed.emit()
+        if self._awaits_canvas:
+            # Until the first tile is done, the last model's cells are still on show.
+            fraction = 0 if live.is_fully_searched else live.detections.fraction_searched
+            self.progressed.emit(Progress("Finding cells", fraction))
             return
         revision, project = self._revision, self._document.project.path
         report = self._document.threads.reporter(self.progressed.emit, lambda: revision == self._revision)
@@ -204,8 +219,6 @@ class LiveResults(QObject):
                     self.problem = "The images could not be measured."
                     problems.report(error)
 
-        self.is_measuring = True
-        self.changed.emit()
         self._document.threads.run(
             lambda: _snapshot_of(_run(project, None, None, report)),
             on_result,
