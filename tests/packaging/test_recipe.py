@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,15 +25,34 @@ PACKAGING = ROOT / "packaging"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Linux's part of the bundle")
 
 
-def test_each_dependency_has_a_lower_bound_and_a_pin_that_meets_it():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+@pytest.fixture
+def pins():
     lines = (PACKAGING / "constraints.txt").read_text().splitlines()
-    pins = [Requirement(line) for line in lines if line and not line.startswith("#")]
+    return [Requirement(line) for line in lines if line and not line.startswith("#")]
+
+
+def test_each_dependency_has_a_lower_bound_and_a_pin_that_meets_it(pins):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     for wanted in map(Requirement, project["dependencies"] + project["optional-dependencies"]["bundle"]):
         assert any(bound.operator == ">=" for bound in wanted.specifier), wanted
         own = [pin for pin in pins if canonicalize_name(pin.name) == canonicalize_name(wanted.name)]
         assert own, f"add {wanted.name} to packaging/constraints.txt"
         assert all(exact.version in wanted.specifier for pin in own for exact in pin.specifier), wanted
+
+
+@pytest.mark.parametrize(("platform", "system"), [("win32", "Windows"), ("darwin", "Darwin")])
+def test_what_the_pinned_libraries_need_on_other_systems_is_pinned_too(pins, platform, system):
+    """Only libraries that are installed at their pinned version can be asked."""
+    there = {"sys_platform": platform, "platform_system": system, "python_version": "3.11", "extra": ""}
+    versions = {canonicalize_name(pin.name): pin.specifier for pin in pins}
+    needed = {
+        canonicalize_name(need.name)
+        for package in distributions()
+        if package.version in versions.get(canonicalize_name(package.name), ())
+        for need in map(Requirement, package.requires or ())
+        if need.marker is None or need.marker.evaluate(there)
+    }
+    assert needed - versions.keys() == set()
 
 
 def test_our_code_imports_nothing_that_the_bundle_leaves_out():
