@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,10 +23,11 @@ def unreserved(name: str) -> str:
 def hide(path: Path) -> None:
     """Hide a dot-file, if its drive can. Windows lets a hidden file be opened, but not made anew."""
     if sys.platform == "win32":
-        system = ctypes.windll.kernel32
-        attributes = system.GetFileAttributesW(str(path))
-        if attributes != -1 and not attributes & stat.FILE_ATTRIBUTE_HIDDEN:
-            system.SetFileAttributesW(str(path), attributes | stat.FILE_ATTRIBUTE_HIDDEN)
+        with suppress(OSError):
+            # Not GetFileAttributes, by which Wine calls every dot-file hidden already.
+            attributes = path.stat().st_file_attributes
+            if not attributes & stat.FILE_ATTRIBUTE_HIDDEN:
+                ctypes.windll.kernel32.SetFileAttributesW(str(path), attributes | stat.FILE_ATTRIBUTE_HIDDEN)
 
 
 def open_movable(path: Path) -> BinaryIO:

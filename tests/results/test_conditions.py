@@ -69,7 +69,8 @@ def test_letter_case_that_may_be_meant_is_not_guessed(read, names):
 
 
 def test_rows_name_folders_that_differ_only_in_letter_case(tmp_path):
-    images = [Path("/lab/Aa/x.tif"), Path("/lab/aa/x.tif")]
+    # Not side by side, where Windows would take them for one folder.
+    images = [Path("/lab/day 1/Aa/x.tif"), Path("/lab/day 2/aa/x.tif")]
     table = save_text(tmp_path / "t.csv", "folder,group", "Aa,carrier", "aa,mutant")
     assert [each["condition"] for each in read_image_table(table, images, FIELDS).values()] == [
         "carrier",

@@ -12,7 +12,7 @@ def save(folder, rows, lines):
     folder.mkdir()
     for t, row in enumerate(rows):
         tifffile.imwrite(folder / f"man_track{t:03}.tif", np.array([[*map(int, row)]], "u2"))
-    (folder / "man_track.txt").write_text("\r\n".join(lines))
+    (folder / "man_track.txt").write_text("\n".join(lines), newline="\r\n")
     return folder
 
 
