@@ -112,7 +112,8 @@ def test_measure_and_run_write_the_same_files_for_ready_outlines(cellsel, tmp_pa
         assert (tmp_path / "python.csv").read_bytes() == files["cells.csv"]
 
 
-def test_a_slide_is_measured_only_once_the_window_has_searched_it(app, monkeypatch):
+@pytest.mark.parametrize("exports", [False, True])
+def test_a_slide_is_measured_only_once_the_window_has_searched_it(app, monkeypatch, tmp_path, exports):
     app.folder.mkdir()
     app.open(write_svs(app.folder / "a.svs", 2000, (600, 600, 400), nuclei_in(600, 600, 400)).parent)
     app.project.change_object_type("change sensitivity", 1, sensitivity=0.1)
@@ -127,7 +128,14 @@ def test_a_slide_is_measured_only_once_the_window_has_searched_it(app, monkeypat
     results = app.space.results.live_results
     results.watch(True)
     assert results.is_measuring
+    ended = []
+    if exports:
+        results.export(tmp_path / "stopped", Outputs(), ended.append, ended.append)
+        results.stop()
+        results.export(tmp_path / "out", Outputs(), ended.append, ended.append)
     app.wait(lambda: results.is_current)
+    assert [len(each.entries) for each in ended] == [1] * exports
+    assert not (tmp_path / "stopped").exists()
     assert set(were_cached) == {True}
 
 
@@ -150,3 +158,14 @@ def test_the_window_and_a_batch_each_reuse_the_cells_that_the_other_found(app, t
     run_batch(batch_of(app.project), None, store=tmp_path / "store")
     for ours, theirs in zip(Detections.from_cache(key).arrays, by_window.arrays, strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_an_export_that_waits_for_a_slide_starts_when_the_window_leaves_it(app, tmp_path):
+    app.folder.mkdir()
+    app.open(write_svs(app.folder / "a.svs", 2000, (600, 600, 400), nuclei_in(600, 600, 400)).parent)
+    app.project.change_object_type("change sensitivity", 1, sensitivity=0.1)
+    ended = []
+    app.space.results.live_results.export(tmp_path / "out", Outputs(), ended.append, ended.append)
+    app.document.go_to(None)
+    app.wait(lambda: ended)
+    assert len(ended[0].entries) == 1

@@ -64,6 +64,7 @@ class LiveResults(QObject):
         self.problem = ""
         self.is_current = self.is_measuring = self.is_exporting = self.is_paused = False
         self._is_watched = self._awaits_canvas = False
+        self._waiting_export: Callable[[], object] | None = None
         self._revision = self._stops = 0
         self._debounce = QTimer(self, singleShot=True, interval=_DEBOUNCE_MS)
         self._debounce.timeout.connect(problems.guarded(self._measure_if_wanted))
@@ -110,7 +111,7 @@ class LiveResults(QObject):
 
     def stop(self) -> None:
         self._stops += 1
-        self.is_paused, self.is_exporting = True, False
+        self.is_paused, self.is_exporting, self._waiting_export = True, False, None
         self._invalidate()
 
     def ask(self, work: Callable[[Results], Value], done: Callable[[Value], object]) -> None:
@@ -134,8 +135,7 @@ class LiveResults(QObject):
         done: Callable[[Results], object],
         failed: Callable[[Exception], object],
     ) -> None:
-        """Write the results in the background. Edits made meanwhile do not stop it."""
-        self._document.display.flush()
+        """Write the results in the background, once a slide on show is searched. Edits do not stop it."""
         stops, project = self._stops, self._document.project.path
         report = self._document.threads.reporter(self.progressed.emit, lambda: stops == self._stops)
 
@@ -147,11 +147,15 @@ class LiveResults(QObject):
 
             return end
 
-        self.is_exporting = True
+        def start() -> None:
+            self._document.display.flush()
+            self._document.threads.run(
+                lambda: _run(project, out, outputs, report), then(done), then(failed), LANE
+            )
+
+        self.is_exporting, self._waiting_export = True, start
         self._invalidate()
-        self._document.threads.run(
-            lambda: _run(project, out, outputs, report), then(done), then(failed), LANE
-        )
+        self._follow_cells()
 
     def show(self, entry: int, cell: int = 0, kind: str | None = None) -> None:
         """Go to a plane of the results and, while their ids are up to date, to one of its objects."""
@@ -178,6 +182,19 @@ class LiveResults(QObject):
         if self._awaits_canvas:
             self.is_measuring = self._awaits_canvas = False
             self._measure_if_wanted()
+        if (start := self._waiting_export) and not (self._document.is_closed or self._must_wait()):
+            self._waiting_export = None
+            start()
+
+    def _must_wait(self) -> bool:
+        """Whether the window is searching a slide, which a batch would do again. Reports how far it is."""
+        live, plane = self._document.live, self._document.plane
+        if not (plane and plane.tissue and live.is_searching):
+            return False
+        # Until the first tile is done, the last model's cells are still on show.
+        fraction = 0 if live.is_fully_searched else live.detections.fraction_searched
+        self.progressed.emit(Progress("Finding cells", fraction))
+        return True
 
     def _is_restyled(self, snapshot: ResultsSnapshot) -> bool:
         """Whether the snapshot's figures would lack the colours, contrast or outlines that are now set."""
@@ -198,14 +215,11 @@ class LiveResults(QObject):
         )
         if self._document.is_closed or not (self._is_watched and is_idle and self._document.project.images):
             return
-        self.is_measuring, live, plane = True, self._document.live, self._document.plane
-        # A slide takes minutes. A batch would search it a second time, and start again at each edit.
-        self._awaits_canvas = bool(plane and plane.tissue and live.is_searching)
+        self.is_measuring = True
         self.changed.emit()
+        # A slide takes minutes, and a batch would start again at each edit.
+        self._awaits_canvas = self._must_wait()
         if self._awaits_canvas:
-            # Until the first tile is done, the last model's cells are still on show.
-            fraction = 0 if live.is_fully_searched else live.detections.fraction_searched
-            self.progressed.emit(Progress("Finding cells", fraction))
             return
         revision, project = self._revision, self._document.project.path
         report = self._document.threads.reporter(self.progressed.emit, lambda: revision == self._revision)
