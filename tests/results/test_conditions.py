@@ -171,3 +171,9 @@ def test_a_count_that_may_be_thousands_is_never_taken_for_a_fraction(read, count
 )
 def test_counts_whose_meaning_is_plain_are_read(read, counts, meant):
     assert read("manual_count", "count", *counts, separator="\t") == meant
+
+
+def test_a_logarithm_does_not_pass_for_a_dose(run, tmp_path):
+    table = save_text(tmp_path / "t.csv", "image,drug,dose (log nM)", "a,x,0", "b,x,0", "c,x,0.5")
+    assert run("--conditions", table).status == 0
+    assert {row["condition"] for row in rows_of(tmp_path / "out/summary.csv")} == {"x / log 0", "x / log 0.5"}

@@ -67,6 +67,8 @@ def test_a_space_between_thousands_keeps_the_dose_a_number(read):
         ("well,drug,unit|A1,x,left|A2,x,right", ["x / left", "x / right"]),
         ("well,EGF,TGF|A1,–,-|A2,+,-|A3,-,+|A4,+,+", ["- / -", "+ / -", "- / +", "+ / +"]),
         ("well;drug;dose (nM)|A1;1,25(OH)2D3;3.125", ["1,25(OH)2D3 / 3.125 nM"]),
+        ("well,drug,dose,line|A1,DMSO,,WT|A2,x,1,WT", ["DMSO / WT", "x / 1 / WT"]),
+        ("well,LN (µg/ml)|A1,1|A2,2", ["1 µg/ml", "2 µg/ml"]),
         ("plate,well,drug|P11,A1,x|P1_1,A1,y", ["x", "y"]),
     ],
 )
@@ -130,6 +132,8 @@ def test_two_columns_that_could_be_the_replicate_are_asked_about(read):
     [
         ("image,condition|a.tif,x", "is not a plate map"),
         ("well,drug|A1,x|Q99,y", "'Q99' in row 3, which is not a well"),
+        ("well,drug,dose|,,(µM)|A1,x,1", "units in row 2: put them in the header"),
+        ("well,drug,log dose|A1,x,-9|A2,,-8", "no drug for well A02"),
         ("well,drug|A1,x|A01,y", "well A01 both 'x' and 'y'"),
         ("well,drug,dose|A1,x,1|A2,,2|A3,x,2", "no drug for well A02"),
         ("well,drug,dose|A1,x,1|A2,,2", "no drug for well A02"),
@@ -156,3 +160,39 @@ def test_two_columns_that_could_be_the_replicate_are_asked_about(read):
 def test_a_map_that_could_be_misread_is_refused(read, text, message):
     with pytest.raises(CellSelError, match=rf"map\.csv.*{message}"):
         read(text)
+
+
+GRID = ",1,2,3,4,5|A,DMSO,x,x,x,x|B,DMSO,y,y,y,y"
+
+
+@pytest.mark.parametrize(
+    ("text", "where"),
+    [
+        (f"dose (nM),0,1,10,100,1000|{GRID}", "row 1"),
+        (f"Screen 4|,,1 nM,10 nM,,||compound|{GRID}", "row 2"),
+        (f"dose,0,1,2,4,8|{GRID}", "row 1"),
+        (f"{GRID}||log dose,,-9,-8.5,-8,-7.5", "row 5"),
+        (f"{GRID}|EdU,-,+,+,+,+", "row 4"),
+        (f"line,WT,WT,WT,KO,KO|{GRID}", "row 1"),
+        (GRID.replace("|A", "|nM,0,1,10,100,1000|A"), "row 2"),
+        (GRID.replace("|A", "|nM,0,1,2,4,8|A"), "row 2"),
+        (",1,2,dose|A,x,y,1|B,x,y,10", "column 4"),
+        (",,1,2|taxol,A,1,10|MG-132,B,1,10", "column 1"),
+    ],
+)
+def test_values_along_a_grids_edge_are_not_passed_over(read, text, where):
+    with pytest.raises(CellSelError, match=f"values in {where}, outside the wells .* a grid of their own"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Screen 4, by Ann, 2024-05-01|{GRID}",
+        f"Passage,12,Cells,5000|{GRID}|Fixed after,48 h",
+        f",1,2,3,4,5|{GRID}|,1,2,3,4,5",
+        ",1,2,3,4,5,|A,DMSO,x,x,x,x,A|B,DMSO,y,y,y,y,B",
+    ],
+)
+def test_titles_and_notes_around_a_grid_are_harmless(read, text):
+    assert groups(read(text)) == groups(read(GRID))

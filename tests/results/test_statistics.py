@@ -16,10 +16,11 @@ from cellsel_core.images.reading import Reading
 from cellsel_core.results.export import plots
 from cellsel_core.results.export.figure_panel import fields_for_figure
 from cellsel_core.results.groups.summary import GroupSummary
+from cellsel_core.results.plates.map_reading import read_plate_map
 from cellsel_core.results.settings import Marker, ResultSettings
 from cellsel_core.results.statistics.comparisons import comparison_rows, difference_of, holm
 from cellsel_core.results.statistics.controls import control_among, in_order, zero_dose_of
-from cellsel_core.results.statistics.dose_response import fit_curve
+from cellsel_core.results.statistics.dose_response import curve_rows, fit_curve
 from cellsel_core.results.statistics.doses import dose_in, doses_in
 from results.lab import rows_of, save, save_labels, save_text
 from scenes import disc_labels
@@ -81,6 +82,9 @@ def test_doses_and_controls_are_read_as_people_name_them():
         "x 0,001 mM",
         "x-1uM",
         "x 1e-6 M",
+        "x 10-6 M",
+        "x 10⁻⁶ M",
+        "x / 0.1x10^-5 M",
         "x (1p0um)",
         "1 μM x",
     ):
@@ -194,3 +198,61 @@ def test_each_compound_of_a_plate_map_gets_its_curve(cellsel, tmp_path):
 def test_the_other_doses_tell_what_a_comma_marks():
     for other, amount in ("6,25", 3.125), ("625", 3125):
         assert doses_in(["taxol / 3,125", f"taxol / {other}"])["taxol / 3,125"].amount == amount
+
+
+NANOMOLAR = 1, 3, 10, 30, 100, 300
+
+
+def curves_of(folder, header, wells, **settings):
+    """The control and dose_response.csv of a plate map, given each well's fields and its dose in nM."""
+    lines = (f"A{at},{fields}" for at, fields in enumerate(wells, start=1))
+    plate_map = read_plate_map(save_text(folder / "map.csv", f"well,{header}", *lines))
+    doses = dict(zip(map(plate_map.group, plate_map.wells), wells.values(), strict=True))
+    groups = {(("condition", name),): [{"y": dose / (dose + 20)}] for name, dose in doses.items()}
+    control, entries = control_among(list(doses), ResultSettings(**settings)), dict.fromkeys(groups, ([0],))
+    summary = GroupSummary(None, [], [], groups, entries, ["y"], set(), list(doses), control, False)
+    return control, curve_rows(summary)
+
+
+@pytest.mark.parametrize("unit", [" (nM)", ""])
+@pytest.mark.parametrize("zero", ["DMSO,", "DMSO,0", "x,0"])
+@pytest.mark.parametrize("without", [None, "x,10", "x,300"])
+def test_a_control_without_edu_does_not_make_edu_the_dose(tmp_path, unit, zero, without):
+    wells = {f"{without or zero},0": 9999, f"{zero},10": 0} | {f"x,{dose},10": dose for dose in NANOMOLAR}
+    control, (curve,) = curves_of(tmp_path, f"drug,dose{unit},EdU (µM)", wells)
+    assert (curve["ec50"], curve["n"]) == (pytest.approx(20, rel=1e-3), 7)
+    assert "no. 1 is taken for the dose" in curve["note"]
+    assert control.endswith(" / 10 µM") if without else control is None
+
+
+def test_the_control_for_the_threshold_is_not_the_one_to_compare_with():
+    names = ["DMSO / 0 µM", "DMSO / 10 µM", "x / 1 nM / 10 µM"]
+    assert control_among(names, ResultSettings(control=names[0])) == names[1]
+
+
+def test_two_amounts_that_rise_together_are_named_as_the_reason_for_no_curve(tmp_path):
+    wells = {f"x,{dose},{dose / 1000}%": dose for dose in NANOMOLAR}
+    _, (row,) = curves_of(tmp_path, "drug,dose (nM),DMSO", wells)
+    assert (row["ec50"], "ignore any column that is no dose" in row["note"]) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("header", "form", "shift"),
+    [
+        ("drug,dose (M)", "x,{}", -9),
+        ("drug,dose", "x,{}", -1),
+        ("drug,log dose (nM)", "x,{}", 0),
+        ("drug,dose (log10 µM)", "x,{}", -2),
+        ("drug,logM", "x,{}", -9),
+        ("treatment", "x {} M", -9),
+        ("treatment", "x_{}", -9),
+    ],
+)
+def test_logarithms_are_named_as_the_reason_for_no_curve(tmp_path, header, form, shift):
+    wells = {form.format(step / 2 + shift): 10 ** (step / 2) for step in range(8)}
+    control, (row,) = curves_of(tmp_path, header, wells)
+    assert (control, row["ec50"], "logarithms" in row["note"]) == (None, None, True)
+
+
+def test_a_time_before_the_start_is_no_logarithm():
+    assert [dose.amount for dose in doses_in(["x / 1 nM / -2 h", "x / 3 nM / 0 h"]).values()] == [1e-9, 3e-9]

@@ -9,7 +9,7 @@ from cellsel_app.window.short_names import NameShortener
 from cellsel_core.batch.executors import Workers
 from cellsel_core.results.export.writing import Outputs
 from cellsel_core.results.settings import Marker
-from results.lab import visible_files
+from results.lab import rows_of, save_text, visible_files
 from results.simulated_plate import save_plate, save_plate_map
 
 LEFT = Qt.MouseButton.LeftButton
@@ -100,3 +100,24 @@ def test_shortened_names_still_differ(width):
     assert len(set(short)) == len(names)
     assert max(map(len, short)) <= width
     assert "10 uM" in short[12] or width == 16
+
+
+def test_the_window_and_the_export_say_why_logarithms_have_no_curve(app, tmp_path, monkeypatch):
+    monkeypatch.setattr(Workers, "processes_for", lambda *_: 0)
+    app.open(save_plate(app.folder / "screen", "ImageXpress"))
+    app.project.change_object_type("choose a channel", 1, channels=("1",))
+    panel, results = app.space.results, app.space.results.live_results
+    app.press("Results")
+    QTest.mouseClick(panel.tabs, LEFT, pos=panel.tabs.tabRect(panel.pages.index(panel.plate)).center())
+    app.will_choose(save_text(tmp_path / "map.csv", "well,dose (M)", "B2,-9", "B3,-8.5", "B4,-8", "C2,-7.5"))
+    app.press("Import plate map…")
+    app.wait(lambda: results.is_current and "dose_response" in results.snapshot.tables)
+    panel.show_tables.setChecked(True)
+    app.choose(panel.drawer.tables, "EC50")
+    assert panel.drawer.plots.findText("Dose response") < 0
+    ended = []
+    results.export(tmp_path / "out", Outputs(report=True), ended.append, ended.append)
+    app.wait(lambda: ended)
+    (row,) = rows_of(tmp_path / "out/dose_response.csv")
+    assert "logarithms" in row["note"]
+    assert row["note"] in (tmp_path / "out/report.html").read_text(encoding="utf-8")

@@ -25,6 +25,7 @@ from cellsel_core.results.groups.column_roles import (
     read_with_roles,
 )
 from cellsel_core.results.groups.group_names import Likeness, likeness, plain_name
+from cellsel_core.results.statistics.doses import marked_if_logarithm
 from cellsel_core.typed_numbers import both_meanings, may_be_thousands
 
 _NOT_COUNTED = ("", "na", "n/a", "nan", "-")
@@ -191,8 +192,11 @@ def _names_in(sheet: Sheet, columns: Sequence[int], role: str) -> dict[int, str]
     """Group names by line number. Several columns are joined, so that no two groups are ever pooled."""
     spelt = []
     for column in columns:
-        typed = {f"row {line}": unescaped(fields[column]) for line, fields in sheet.rows}
-        spelt.append(one_spelling(sheet.path, sheet.header[column], typed, role))
+        header = sheet.header[column]
+        typed = {
+            f"row {line}": marked_if_logarithm(header, unescaped(row[column])) for line, row in sheet.rows
+        }
+        spelt.append(one_spelling(sheet.path, header, typed, role))
     names = {}
     for index, (line, _) in enumerate(sheet.rows):
         if any(parts := [each[index] for each in spelt]):

@@ -6,14 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
-from itertools import chain, takewhile
+from itertools import chain, product, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from cellsel_core.errors import CellSelError, Message, Remedy
 from cellsel_core.files.limits import check_limit
 from cellsel_core.files.tables.csv_writing import unescaped
-from cellsel_core.files.tables.sheets import Sheet, SheetCells, read_all_sheets, table_under_header
+from cellsel_core.files.tables.sheets import Sheet, SheetCells, SheetRow, read_all_sheets, table_under_header
 from cellsel_core.images.fields.wells import ROW_NAMES, row_and_column, well_name
 from cellsel_core.results.groups.column_roles import (
     IGNORE,
@@ -24,6 +24,7 @@ from cellsel_core.results.groups.column_roles import (
 )
 from cellsel_core.results.groups.conditions import one_spelling
 from cellsel_core.results.plates.plate_map import PlateMap, Well, plate_key
+from cellsel_core.results.statistics.doses import marked_if_logarithm
 from cellsel_core.typed_numbers import both_meanings, may_be_thousands
 
 _MAX_BYTES, _MAX_VALUES = 5 * 2**20, 500_000
@@ -37,7 +38,8 @@ _NO_TITLE = re.compile(
 _UNIT_IN_HEADER = re.compile(
     r"(.+?)[\s_]*(?:[(\[]\s*(?P<any>[^()\[\]]+?)\s*[)\]]|(?<=[\s_])(?P<molar>[pnuµμm]M))"
 )
-_AMOUNT = re.compile(r"(\d*[.,]?\d+(?:[eE][-+]?\d{1,2})?)\s*([pnuµμm]?M|[pnuµμm]?g/[mµμu]?[lL]|%)?")
+_UNIT = re.compile(r"[pnuµμm]?M|[pnuµμm]?g/[mµμu]?[lL]|%")
+_AMOUNT = re.compile(rf"(\d*[.,]?\d+(?:[eE][-+]?\d{{1,2}})?)\s*({_UNIT.pattern})?")
 _THOUSANDS_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 _FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,}[!?]")
@@ -82,6 +84,9 @@ def read_plate_map(
             f"{path} is not a plate map: it needs a column named well, or a grid with the numbers 1, 2, 3 "
             "above it and the letters A, B, C to its left."
         )
+    # The factors keep the order of their headers, whichever the first well leaves blank.
+    order = {column: at for at, column in enumerate(dict.fromkeys(value.column for value in typed))}
+    typed.sort(key=lambda value: order[value.column])
     # Where a plus says that something was added, a minus is a value too.
     signed = {value.column for value in typed if unescaped(value.text) == "+"}
     typed = [
@@ -112,7 +117,8 @@ def _by_column(path: Path, values: Sequence[_Value]) -> dict[str, dict[Well, str
         name, unit = _name_and_unit(header)
         texts = columns.setdefault(spellings.setdefault(name.casefold(), name), {})
         where = f"{path} has {text} in well {well}"
-        text = _amount(" ".join(unescaped(text).split()), unit, where, name, point_may_group=point_may_group)
+        text = marked_if_logarithm(header, " ".join(unescaped(text).split()))
+        text = _amount(text, unit, where, name, point_may_group=point_may_group)
         for plate in [plates[plate_key(well.plate)]] if well.plate else plates.values() or [""]:
             if (other := texts.setdefault(Well(plate, well.name), text)) != text:
                 raise CellSelError(
@@ -213,6 +219,12 @@ def _listed(path: Path, cells: SheetCells, known: Collection[str]) -> list[_Valu
                 if fields[row].isdecimal()
                 else fields[row] + fields[column]
             )
+        if (
+            not text
+            and line == sheet.rows[0][0]
+            and any(_UNIT.fullmatch(each.strip("()[]")) for each in fields)
+        ):
+            raise CellSelError(f"{path} has units in row {line}: put them in the header, as in dose (µM).")
         if plate is not None and not fields[plate]:
             raise CellSelError(f"{path} names no plate in row {line}.")
         if not (wells := _wells_in(text)):
@@ -268,6 +280,7 @@ def _in_grids(path: Path, cells: SheetCells, known: Collection[str]) -> list[_Va
     values: list[_Value] = []
     taken: set[tuple[int, int]] = set()
     in_grids: set[int] = set()
+    grids: list[tuple[range, range]] = []
     filled = [row for row in cells.rows if any(row[1])]
     for top, (_, header) in enumerate(filled):
         for corner, numbers in _column_runs(header):
@@ -278,8 +291,11 @@ def _in_grids(path: Path, cells: SheetCells, known: Collection[str]) -> list[_Va
                     f"{path} has a gap in the numbers above its grid, before {numbers[0]} in row "
                     f"{filled[top][0]}."
                 )
+            if not body and top not in in_grids and _is_parted(filled[top : top + 3], span):
+                raise _stray(path, f"row {filled[top + 1][0]}")
             if not body or (top, corner) in taken:
                 continue
+            grids.append((range(top, top + 1 + len(body)), range(span.start, span.stop)))
             above = filled[top - 1][1][span] if top and (top - 1, corner) not in taken else []
             taken |= {(top + below, corner) for below in range(1, len(body) + 1)}
             in_grids |= {top + below for below in range(1, len(body) + 1)}
@@ -301,7 +317,53 @@ def _in_grids(path: Path, cells: SheetCells, known: Collection[str]) -> list[_Va
             below = filled[top + 1 + len(body) :][:2]
             if len(below) == 2 and _row_number(below[1][1][span]) > row:
                 raise CellSelError(f"{path} has no letter for row {below[0][0]} of its grid.")
+    _refuse_margins(path, filled, grids)
     return values
+
+
+def _refuse_margins(path: Path, filled: Sequence[SheetRow], grids: Sequence[tuple[range, range]]) -> None:
+    """Doses or compounds along a grid's edge may be meant for all its wells or for some, or be a legend."""
+    free = {
+        (at, column): text for at, (_, row) in enumerate(filled) for column, text in enumerate(row) if text
+    }
+    inside = {place: free.pop(place, "") for grid in grids for place in product(*grid)}
+    for rows, columns in grids:
+        wells = [place for place in product(rows[1:], columns[1:]) if inside[place]]
+        height, width = (len({place[axis] for place in wells}) for axis in (0, 1))
+        for at in _margins(rows):
+            texts = [free.get((at, column), "") for column in columns[1:]]
+            if _is_factor(texts, width) and texts != [inside[rows[0], column] for column in columns[1:]]:
+                raise _stray(path, f"row {filled[at][0]}")
+        for column in _margins(columns):
+            texts = [free.get((at, column), "") for at in rows[1:]]
+            if _is_factor(texts, height) and texts != [inside[at, columns[0]] for at in rows[1:]]:
+                raise _stray(path, f"column {column + 1}")
+
+
+def _margins(span: range) -> tuple[int, ...]:
+    return span.start - 2, span.start - 1, span.stop, span.stop + 1
+
+
+def _is_factor(texts: Sequence[str], used: int) -> bool:
+    """Whether they are mostly amounts, or one for each of a grid's `used` lines. A title is neither."""
+    texts = [text for text in texts if text.casefold() not in _EMPTY or text in _MINUS]
+    amounts = [text for text in texts if _AMOUNT.fullmatch(unescaped(text).lstrip("".join(_MINUS)))]
+    are_amounts = len(set(amounts)) > 1 and len(amounts) >= 0.75 * len(texts)
+    return are_amounts or (len(set(texts)) > 1 and len(texts) >= used > 0)
+
+
+def _is_parted(rows: Sequence[SheetRow], span: slice) -> bool:
+    """Whether another line lies between a grid's numbers and its first row."""
+    return (
+        len(rows) == 3 and _row_number(rows[2][1][span]) > 0 and rows[0][1][span][1:] != rows[1][1][span][1:]
+    )
+
+
+def _stray(path: Path, where: str) -> CellSelError:
+    return CellSelError(
+        f"{path} has values in {where}, outside the wells of its grid. Type them well by well in a grid of "
+        "their own, with a name such as dose (nM) in its corner. If they are notes, delete them."
+    )
 
 
 def _column_runs(fields: Sequence[str]) -> Iterator[tuple[int, list[int]]]:

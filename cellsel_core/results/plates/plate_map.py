@@ -180,6 +180,6 @@ def _with_gaps(conditions: Collection[tuple[str, ...]]) -> Iterator[tuple[str, .
     fitting = Counter((each, *compress(values, each)) for each in patterns for values in conditions)
     for values in partial:
         filled = tuple(filter(None, values))
-        is_dose = all(re.fullmatch(r"[\d.]+( \S+)?", value) for value in filled)
+        is_dose = all(re.fullmatch(r"(log )?-?[\d.]+( \S+)?", value) for value in filled)
         if is_dose or names[filled] > 1 or fitting[tuple(map(bool, values)), *filled] > 1:
             yield values

@@ -12,10 +12,8 @@ from cellsel_core.results.counts import Row
 from cellsel_core.results.groups.summary import Group, GroupSummary
 from cellsel_core.results.statistics.comparisons import UNNAMED
 from cellsel_core.results.statistics.controls import zero_dose_of
-from cellsel_core.results.statistics.doses import Dose, doses_in
+from cellsel_core.results.statistics.doses import LOGARITHMS, MIN_DOSES, Dose, doses_in, logarithms_in
 
-MIN_DOSES = 5
-"""Zero included. A curve of four parameters can pass through any four."""
 _FLAT = "no clear response to the dose"
 _HILL_SLOPES = 0.1, 10.0
 
@@ -48,12 +46,13 @@ class DoseSeries(NamedTuple):
     values: Array
     entries: list[int]
     has_replicates: bool
+    note: str
 
     def curve(self) -> Curve:
         curve = fit_curve(self.doses, self.values)
-        if self.has_replicates or curve.ci95_low is None:
-            return curve
-        return curve._replace(ci95_low=None, ci95_high=None, note=UNNAMED)
+        if not self.has_replicates and curve.ci95_low is not None:
+            curve = curve._replace(ci95_low=None, ci95_high=None, note=UNNAMED)
+        return curve._replace(note="; ".join(filter(None, (curve.note, self.note))))
 
 
 def fit_curve(doses: ArrayLike, responses: ArrayLike) -> Curve:
@@ -137,6 +136,7 @@ def dose_series(summary: GroupSummary, measure: str) -> Iterator[DoseSeries]:
             amounts[zero] = 0
         if is_numbering or len(set(amounts.values())) < MIN_DOSES:
             continue
+        note = max(dose.note for dose in doses.values())
         groups = [group for group in summary.groups if group[0][1] in amounts]
         for place in dict.fromkeys(group[1:] for group in groups):
             here = [group for group in groups if group[1:] == place]
@@ -148,12 +148,12 @@ def dose_series(summary: GroupSummary, measure: str) -> Iterator[DoseSeries]:
             ]
             x, y, first = np.array(points, float).reshape(-1, 3).T
             has_replicates = summary.unnamed.isdisjoint(here)
-            yield DoseSeries(series, place, unit, x, y, first.astype(int).tolist(), has_replicates)
+            yield DoseSeries(series, place, unit, x, y, first.astype(int).tolist(), has_replicates, note)
 
 
 def curve_rows(summary: GroupSummary) -> list[Row]:
-    """The rows of dose_response.csv: one for each measure and series of doses."""
-    return [
+    """The rows of dose_response.csv: one for each measure and series of doses, or one that says why not."""
+    rows: list[Row] = [
         {"measure": measure, "compound": series.name}
         | dict(series.place)
         | {"ec50": None, "dose_unit": series.unit}
@@ -162,6 +162,15 @@ def curve_rows(summary: GroupSummary) -> list[Row]:
         for measure in summary.measures
         for series in dose_series(summary, measure)
     ]
+    doubted = {dose[1:3] for dose in doses_in(summary.compared).values() if dose.note and dose.amount}
+    notes = [LOGARITHMS] * (len(logarithms_in(summary.compared)) >= MIN_DOSES - 1)
+    if not rows and len(doubted) >= MIN_DOSES - 1:
+        note = max(dose.note for dose in doses_in(summary.compared).values())
+        notes.append(f"fewer than {MIN_DOSES} doses with all else alike; {note}")
+    blank = dict.fromkeys(
+        rows[0] if rows else ("measure", "compound", "ec50", "dose_unit", *Curve._fields, "n")
+    )
+    return rows + [blank | {"measure": summary.measures[0], "note": note} for note in notes]
 
 
 def _logistic(doses: Array, start: float, end: float, log_ec50: float, hill: float) -> Array:

@@ -57,7 +57,6 @@ _PLOTS = {
 _TABLE_NEEDED = {
     "manual": "agreement",
     "differences": "comparisons",
-    "dose": "dose_response",
     "time": "growth",
 }
 _TABLE_NEEDED |= dict.fromkeys(("traces", "tracks", "trees"), "tracks")
@@ -194,6 +193,7 @@ class Drawer(QWidget):
             for name, title in _PLOTS.items()
             if (name not in _TABLE_NEEDED or _TABLE_NEEDED[name] in snapshot.tables)
             and (name != "classes" or snapshot.results.classes)
+            and (name != "dose" or _compounds(snapshot))
             # It would have a bar for each frame.
             and (name != "condition" or "growth" not in snapshot.tables)
         ]
@@ -216,7 +216,7 @@ class Drawer(QWidget):
             movies = dict.fromkeys(str(row["movie"]) for row in snapshot.tables["tracks"])
             options, usual, level = [(name, name) for name in movies], 0, 0
         axes = [self._offer(self.across, "x", options, usual)]
-        compounds = dict.fromkeys(str(row["compound"]) for row in snapshot.tables.get("dose_response", ()))
+        compounds = _compounds(snapshot)
         if kind == "dose":
             options, level = [("Together", ""), *((name, name) for name in compounds)], 0
         axes.append(self._offer(self.up, "y", options, level))
@@ -258,6 +258,12 @@ class Drawer(QWidget):
         )
 
 
+def _compounds(snapshot: ResultsSnapshot) -> list[str]:
+    """Those whose doses can be plotted. A row with no n only says why there is no curve."""
+    rows = snapshot.tables.get("dose_response", ())
+    return list(dict.fromkeys(str(row["compound"]) for row in rows if row["n"] is not None))
+
+
 def _rows_of(snapshot: ResultsSnapshot, name: str) -> tuple[list[Row], Sequence[int]]:
     """A table's rows, and the entry that each leads to, or -1, if they lead anywhere."""
     results = snapshot.results
@@ -274,6 +280,8 @@ def _rows_of(snapshot: ResultsSnapshot, name: str) -> tuple[list[Row], Sequence[
         return snapshot.tables[name], starts
     if name == "wells":
         return snapshot.wells.rows, [min(entries, default=-1) for entries in snapshot.wells.entries]
+    if name == "dose_response" and not _compounds(snapshot):
+        return [{"note": row["note"]} for row in snapshot.tables[name]], ()
     if name in ("summary", "comparisons", "dose_response"):
         order = _in_order(snapshot.measures, results)
         rows = sorted(snapshot.tables[name], key=lambda row: order.index(str(row["measure"])))
