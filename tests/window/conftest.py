@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
-from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QMessageBox
@@ -82,7 +82,11 @@ class Driver:
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         for kind in QDragEnterEvent, QDropEvent:
-            event = kind(QPointF(100, 100), Qt.DropAction.CopyAction, data, LEFT, NO_KEYS)
+            try:
+                event = kind(QPointF(100, 100), Qt.DropAction.CopyAction, data, LEFT, NO_KEYS)
+            except TypeError:
+                # An older Qt takes only whole pixels, at which a newer one warns.
+                event = kind(QPoint(100, 100), Qt.DropAction.CopyAction, data, LEFT, NO_KEYS)
             QApplication.sendEvent(self.window, event)
 
     def wait(self, condition):
