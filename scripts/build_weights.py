@@ -108,8 +108,8 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     for part, stage in stages.items():
         if part in arguments.only:
-            halved = {name: array.astype(np.float16) for name, array in stage().items()}
-            np.savez_compressed(arguments.out / f"{part}.npz", allow_pickle=False, **halved)
+            halved: dict[str, Any] = {name: array.astype(np.float16) for name, array in stage().items()}
+            np.savez_compressed(arguments.out / f"{part}.npz", **halved)
             print(f"Wrote {part}", flush=True)
 
 
