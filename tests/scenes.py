@@ -29,7 +29,7 @@ def grid_of_discs(seed=0, rows=5, columns=10, radius=9):
 
 def f1_of(found, truth):
     """Of two label images. A match is an IoU above 0.5."""
-    found, truth = (np.unique(np.append(0, labels), return_inverse=True)[1][1:] for labels in (found, truth))
+    found, truth = (np.unique(np.append([0], each), return_inverse=True)[1][1:] for each in (found, truth))
     shared = np.zeros((found.max() + 1, truth.max() + 1))
     np.add.at(shared, (found, truth), 1)
     iou = shared / (shared.sum(axis=0) + shared.sum(axis=1, keepdims=True) - shared)

@@ -29,6 +29,8 @@ def stack():
 
 @pytest.mark.parametrize("spacing", [(0.5, 0.5, 0.5), (1.5, 0.5, 0.4), (2.5, 0.25, 0.25)])
 @pytest.mark.parametrize("radii", [(10, 10, 10), (12, 6, 9), (7, 12, 12)])
+# scikit-image 0.26's marching cubes, which only this test uses, get this warning from NumPy 2.5.
+@pytest.mark.filterwarnings("ignore:Setting the shape on a NumPy array:DeprecationWarning:skimage")
 def test_an_ellipsoid_has_its_known_size_and_shape(spacing, radii):
     z, y, x = np.meshgrid(*(np.arange(0, 28, step) for step in spacing), indexing="ij")
     distance = sum(((at - 13.3) / radius) ** 2 for at, radius in zip((z, y, x), radii, strict=True))
