@@ -47,7 +47,7 @@ class Review:
         self.finder, source = models.finder_of(self.project, KIND), self.project.source(self.sheet.place)
         self.analysis = searcher.analysis_of(self.finder, source)
         self.detections = searcher.detect_cells(
-            lambda _: None, self.analysis, self.finder, source, in_steps=False
+            lambda _: None, self.analysis, self.finder, source, send_partial=False
         )
         self.settle()
 
@@ -111,9 +111,9 @@ def at_random(reviews, rng):
 
 def retrain(project):
     with closing(OpenFiles()) as files:
-        course = TrainingRequest.of(project, KIND, files)
-        model = train(course.examples, course.settings)
-    models.add_trained(project, KIND, models.ModelFile.of(model), course.recipe)
+        request = TrainingRequest.of(project, KIND, files)
+        model = train(request.examples, request.settings)
+    models.add_trained(project, KIND, models.ModelFile.of(model), request.training_digest)
 
 
 def start(path, folder):
