@@ -152,7 +152,13 @@ def outputs_of(case):
 
 def by_command(case, folder):
     (settings := folder / "settings.json").write_text(json.dumps(case.settings))
-    words = "--model", folder / "model.cellsel", "--settings", settings, "-o", folder / "command"
+    words = (
+        "--model",
+        folder / "model.cellsel",
+        "-o",
+        folder / "command",
+        *("--settings", settings) * bool(case.settings),
+    )
     flags = (f"--{name.replace('_', '-')}" for name in case.outputs)
     return peak_megabytes("track" if case.tracking else "run", folder / "images", *words, *flags)
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from scipy.spatial import KDTree
 from stacks import BLOCK, write_stack
 
 from window import Bench, say, scratch_home
@@ -16,9 +17,10 @@ def gestures(bench):
 
     document, canvas, review = bench.document, bench.space.canvas, bench.space.findChild(ReviewActions)
 
-    def merge(point):
-        distances = np.linalg.norm(document.section.centres - point, axis=1)
-        document.select(document.section.ids[at] for at in distances.argsort()[:2])
+    def merge(_):
+        """The closest two, since only cells that touch can be merged."""
+        distances, pairs = KDTree(document.section.centres).query(document.section.centres, 2)
+        document.select(document.section.ids[at] for at in pairs[distances[:, 1].argmin()])
         review.merge()
 
     def redraw(point):
