@@ -18,11 +18,15 @@ _LONGEST_ON_WINDOWS = 247
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, with the same ending, that replaces it if the block succeeds."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, with the same ending, that replaces it if the block succeeds.
+
+    Only a file whose reader checks it, and makes it anew if it is damaged, need not be `durable`.
+    """
     with scratch_beside(path) as scratch, write_errors(path):
         yield scratch
-        flush(scratch)
+        if durable:
+            flush(scratch)
         rename(scratch, path)
 
 

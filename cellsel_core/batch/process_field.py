@@ -7,21 +7,21 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from cachetools import LRUCache
-from threadpoolctl import threadpool_limits
 
 from cellsel_core.batch.classifying import classified
 from cellsel_core.batch.detection import Detections, TileSearch, detection_key
 from cellsel_core.batch.fingerprints import fingerprint
 from cellsel_core.batch.jobs import Corrections, Job
 from cellsel_core.batch.known_files import KnownFiles
+from cellsel_core.batch.one_thread import one_thread
 from cellsel_core.batch.planning import PlannedPlane
 from cellsel_core.batch.sources import PlaneSource
 from cellsel_core.cells import Cells
@@ -336,17 +336,3 @@ def measurement_key(context: RunContext, plane: PlannedPlane) -> str:
     cells = context.model_fingerprints, context.maps_stamp, job.corrections, job.outlines, job.outline_kinds
     classes = context.classes_fingerprint, job.given_classes
     return fingerprint(image, files, cells, classes, context.settings, job.areas, plane.candidates)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums split over threads round differently, and the results must not depend on the number of jobs."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        torch.set_num_threads(threads)

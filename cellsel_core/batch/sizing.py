@@ -13,8 +13,9 @@ from cellsel_core.atomic import replacing
 from cellsel_core.batch.dispatching import Dispatcher
 from cellsel_core.batch.executors import WorkerDied
 from cellsel_core.batch.fingerprints import fingerprint
+from cellsel_core.batch.one_thread import one_thread
 from cellsel_core.batch.planning import PlannedPlane
-from cellsel_core.batch.process_field import areas_of, imported_cells, one_thread, source_of
+from cellsel_core.batch.process_field import areas_of, imported_cells, source_of
 from cellsel_core.batch.sources import OpenFiles, PlaneSource
 from cellsel_core.errors import CellSelError
 from cellsel_core.files import Backdrop

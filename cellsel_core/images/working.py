@@ -50,7 +50,7 @@ class WorkingPlane:
     def crop(self, box: Box) -> FloatArray:
         """Normalised (channel, row, column), for a box of working pixels. Where there is no data, it is 0."""
         if self._is_small:
-            return self.levels.apply(self._whole_flattened[:, *box.slices])
+            return self._whole_normalised[:, *box.slices].copy()
         return self.levels.apply(self._flattened(box))
 
     def samples(self, side: int, most: int) -> list[Box]:
@@ -161,8 +161,8 @@ class WorkingPlane:
         return self._shading.at(self.box, self._usable)
 
     @cached_property
-    def _whole_flattened(self) -> FloatArray:
-        return _with_nan(self._whole, self.no_data(self.box)) - self._whole_shading
+    def _whole_normalised(self) -> FloatArray:
+        return self.levels.apply(_with_nan(self._whole, self.no_data(self.box)) - self._whole_shading)
 
     @cached_property
     def _raw_noise(self) -> FloatArray:

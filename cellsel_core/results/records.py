@@ -72,7 +72,7 @@ class Record:
         }
         shape = next(iter(reported.values())).shape
         header = {"origin": vars(origin), "info": vars(measured.info), "columns": columns, "shape": shape}
-        with replacing(self.path) as scratch:
+        with replacing(self.path, durable=False) as scratch:
             np.savez(scratch, header=json_bytes(header), **arrays)
 
     def origin(self) -> Origin | None:

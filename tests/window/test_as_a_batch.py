@@ -6,7 +6,7 @@ import numpy as np
 
 from cellsel_app.window.document.images import change_channels_or_size
 from cellsel_core import Model
-from cellsel_core.batch.process_field import one_thread
+from cellsel_core.batch.one_thread import one_thread
 from cellsel_core.project.actions import models
 from cellsel_core.project.storage.records import Place
 from cellsel_core.results.areas import Area, with_exclusion_zones

@@ -37,8 +37,8 @@ def open_png(source: OpenSource) -> list[Series]:
         # Pillow stretches 2-bit and 4-bit greys to fill a byte.
         return pixels // (255 // (2**bits - 1)) if mode == "L" and bits < 8 else pixels
 
-    # Pillow cuts 16-bit samples to 8 bits unless there is only one a pixel.
-    decode = decode_deep if bits == 16 and colour_type else decode_shallow
+    # Pillow cuts 16-bit samples to 8 bits unless there is only one a pixel, and then it is slower.
+    decode = decode_deep if bits == 16 else decode_shallow
     samples = (3 if colour_type in (2, 6) else 1) + (source.keep_alpha and colour_type in (4, 6))
     return [_picture(source, shape, samples, np.dtype("u2" if bits == 16 else "u1"), decode)]
 
