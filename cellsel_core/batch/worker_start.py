@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 
-from cellsel_core.allocator import reuse_freed_memory
+from cellsel_core.allocator import collect_garbage_seldom, reuse_freed_memory
 
 
 @contextmanager
@@ -29,6 +29,7 @@ def start_worker(parent: Connection) -> None:
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[name] = "1"
     reuse_freed_memory()
+    collect_garbage_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def exit_with_parent() -> None:

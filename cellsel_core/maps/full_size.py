@@ -75,9 +75,11 @@ def _resized(
         )
         shares *= owners == indices[stack, None, None] + 1
         masks = down @ shares @ across.swapaxes(1, 2) > _MAJORITY
+        are_plain = _are_plain(masks)
         for layer, box in _tight_boxes(masks):
             index, corner = indices[stack[layer]], (tops[layer] + box.top, lefts[layer] + box.left)
-            if _is_plain(mask := masks[layer, *box.slices].copy()) or _is_plain(mask.T):
+            mask = masks[layer, *box.slices].copy()
+            if are_plain[layer] or _are_plain(mask.T[None])[0]:
                 regions[index] = Region(*corner, mask)
             else:
                 regions[index] = Region.from_mask(largest_part(mask), *corner)
@@ -133,10 +135,13 @@ def _tight_boxes(masks: BoolArray) -> list[tuple[int, Box]]:
     return [(layer, Box(*sides[layer])) for layer in np.flatnonzero(rows.any(axis=1)).tolist()]
 
 
-def _is_plain(mask: BoolArray) -> bool:
-    """Whether each row is one run that touches the next: a quick proof of one piece without holes."""
-    runs = np.count_nonzero(mask[:, 0]) + np.count_nonzero(mask[:, 1:] > mask[:, :-1])
-    return bool(runs == len(mask) and (mask[1:] & mask[:-1]).any(axis=1).all())
+def _are_plain(masks: BoolArray) -> BoolArray:
+    """For each layer, whether each row is one run that touches the next: so, one piece without holes."""
+    runs = [np.count_nonzero(starts) for starts in masks[..., 1:] > masks[..., :-1]] + masks[..., 0].sum(
+        axis=1
+    )
+    touches = (masks[:, 1:] & masks[:, :-1]).any(axis=2).sum(axis=1)
+    return np.asarray(runs == touches + 1)
 
 
 def _without_holes(region: Region | None, regions: Sequence[Region | None]) -> Region | None:

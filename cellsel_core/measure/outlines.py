@@ -123,13 +123,13 @@ def trace(runs: Runs) -> Rings:
 
     # Along a grid line, the ends of sides pair up in order, each pair joined by a horizontal edge.
     # Left sides go first at a tie, which keeps diagonal neighbours together.
-    ends = np.lexsort((np.tile(column * 2 + falls, 2), np.concatenate((entry, leave)), np.tile(owner, 2)))
+    ends = _sorted_by(np.tile(owner, 2), np.concatenate((entry, leave)), np.tile(column * 2 + falls, 2))
     later, earlier = np.minimum(ends[::2], ends[1::2]), np.maximum(ends[::2], ends[1::2]) - len(column)
     previous, following = np.empty((2, len(column)), np.int64)
     previous[later], following[earlier] = earlier, later
 
     head, steps = _rank_cycles(previous)
-    order = np.lexsort((steps, head))
+    order = _sorted_by(head, steps)
     # Each horizontal edge gives two corners; a side that goes straight on into the next has none.
     order = order[column[order] != column[following[order]]]
     corners = np.stack((leave[order], column[order], leave[order], column[following[order]]), axis=1)
@@ -138,6 +138,13 @@ def trace(runs: Runs) -> Rings:
     # A hole's first side falls, so the corner at its top has come last.
     in_hole = np.repeat(falls[head[order]] == 1, 2)
     return replace(rings, corners=np.where(in_hole[:, None], rings.previous_corners(), rings.corners))
+
+
+def _sorted_by(*keys: Array) -> Array:
+    """The stable order by integer keys, the first ranking highest. One sort is quicker than `lexsort`."""
+    from_zero = [key - key.min(initial=0) for key in keys]
+    sizes = [int(key.max(initial=0)) + 1 for key in from_zero]
+    return np.argsort(np.ravel_multi_index(from_zero, sizes), kind="stable")
 
 
 def _rank_cycles(previous: Array) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from cellsel_app.cli.option_groups import with_option_groups
 from cellsel_app.cli.run.command import run
 from cellsel_app.cli.terminal import note
 from cellsel_core import __version__
-from cellsel_core.allocator import reuse_freed_memory
+from cellsel_core.allocator import collect_garbage_seldom, reuse_freed_memory
 from cellsel_core.errors import CellSelError
 
 app = typer.Typer(
@@ -57,6 +57,7 @@ def _before_any_command(
 ) -> None:
     if context.invoked_subcommand in ("train", "run", "track"):
         reuse_freed_memory()
+        collect_garbage_seldom()
         # Python's last collections go through all of PyTorch's objects, to free what the exit frees anyway.
         atexit.register(gc.freeze)
 
