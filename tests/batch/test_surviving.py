@@ -179,7 +179,8 @@ def test_lost_and_damaged_files_are_made_again(run, out):
     first = visible_files(out)
     (out / "labels/a.tif").unlink()
     (out / "labels/.partial-0123456789ab.tif").touch()
-    torn, flipped, _ = (out / STORE).glob("*.npz")
+    torn, flipped, unflushed = (out / STORE).glob("*.npz")
+    unflushed.write_bytes(bytes(unflushed.stat().st_size))
     torn.write_bytes(torn.read_bytes()[:500])
     flipped.write_bytes(flipped.read_bytes()[:-1500] + b"?" * 20 + flipped.read_bytes()[-1480:])
     assert run().status == 0

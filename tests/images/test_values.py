@@ -1,5 +1,8 @@
 """Raw values and pixel sizes come through unchanged."""
 
+import subprocess
+import sys
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -36,6 +39,13 @@ def test_png_keeps_every_bit_and_drops_alpha(tmp_path, samples, kept, dtype):
     plane = read_plane(tmp_path / "a.PNG")
     assert (plane.is_rgb, plane.pixels().dtype) == (kept == 3, dtype)
     np.testing.assert_array_equal(plane.pixels(), np.moveaxis(pixels[..., :kept], -1, 0))
+
+
+def test_a_png_with_a_broken_colour_profile_is_read_without_a_remark(tmp_path):
+    Image.fromarray(DISC.astype("u2") * 4095).save(tmp_path / "a.png", icc_profile=b"junk")
+    script = "import sys, cellsel_core; print(cellsel_core.read_plane(sys.argv[1]).pixels().max())"
+    said = subprocess.run([sys.executable, "-c", script, tmp_path / "a.png"], capture_output=True, text=True)
+    assert (said.stdout, said.stderr) == ("4095\n", "")
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.png", "a.bmp"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
 
 PNG_BIT_DEPTH_AT = 24
+
+# libpng remarks on colour profiles, which change no pixel.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def open_png(source: OpenSource) -> list[Series]:
