@@ -137,9 +137,8 @@ def _tight_boxes(masks: BoolArray) -> list[tuple[int, Box]]:
 
 def _are_plain(masks: BoolArray) -> BoolArray:
     """For each layer, whether each row is one run that touches the next: so, one piece without holes."""
-    runs = [np.count_nonzero(starts) for starts in masks[..., 1:] > masks[..., :-1]] + masks[..., 0].sum(
-        axis=1
-    )
+    starts = masks[..., 1:] > masks[..., :-1]
+    runs = masks[..., 0].sum(axis=1) + [np.count_nonzero(layer) for layer in starts]
     touches = (masks[:, 1:] & masks[:, :-1]).any(axis=2).sum(axis=1)
     return np.asarray(runs == touches + 1)
 
